@@ -1,0 +1,100 @@
+# make assess                                  the default model, workload and disk
+# make assess ARGS='-e @site.yml'              your own settings, from a file
+# make assess kvtier_concurrency=16,32         or one by one
+PYTHON ?= python3
+MAKEFLAGS += --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+export ANSIBLE_CONFIG := $(CURDIR)/ansible.cfg
+
+UV := .venv/bin/uv
+# conda-forge builds fio for x86-64 Linux. Elsewhere the probe uses the system's.
+FIO := $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),.venv/bin/fio)
+NEWEST := .tools/newest/bin
+OLDEST := .tools/oldest/bin
+# Values travel in the environment, so that the shell never reads them.
+SETTINGS := $(foreach name,$(filter kvtier_%,$(.VARIABLES)),-e '{"$(name)": "{{ lookup(\"env\", \"$(name)\") }}"}')
+
+.PHONY: help setup assess report test lint sanity unit integration molecule bench generate lock clean
+
+help:  ## List the targets
+	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+
+setup: .venv/ready $(FIO)  ## Install Ansible, the libraries and fio into this checkout
+
+assess report: setup
+	@.venv/bin/ansible-playbook playbooks/$@.yml $(SETTINGS) $(ARGS)
+assess:  ## Size, probe, predict and report
+report:  ## Rebuild a run's results and report from its evidence
+
+test: lint sanity unit integration molecule  ## Every check
+
+lint: .tools/newest/ready  ## ruff, mypy and ansible-lint
+	$(NEWEST)/ruff check
+	$(NEWEST)/ruff format --check
+	$(NEWEST)/python tools/in_collection_tree.py mypy
+	$(NEWEST)/python tools/in_collection_tree.py ansible-lint --offline
+
+sanity: .tools/newest/ready .tools/oldest/ready  ## ansible-test sanity, on the oldest and newest core
+	$(OLDEST)/python tools/in_collection_tree.py ansible-test sanity --local --python 3.10
+	$(NEWEST)/python tools/in_collection_tree.py ansible-test sanity --local --python 3.13
+
+unit: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ## The core's tests
+	$(OLDEST)/pytest tests/unit
+	$(NEWEST)/pytest tests/unit
+
+integration: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ## Playbooks and modules, with real fio
+	$(OLDEST)/pytest tests/playbooks
+	$(NEWEST)/pytest tests/playbooks
+
+molecule: .tools/newest/ready  ## The molecule scenarios
+	PATH="$(CURDIR)/$(NEWEST):$$PATH" MOLECULE_GLOB='molecule/*/molecule.yml' molecule test --all
+
+bench: setup  ## Print the accuracy and speed figures that the docs quote
+	@.venv/bin/python tests/bench.py
+
+generate: .venv/ready  ## Rewrite the argument specs and the settings reference
+	.venv/bin/python tools/generate.py
+
+COMPILE := $(UV) pip compile --quiet --universal --generate-hashes --no-header --no-annotate --upgrade
+lock: .venv/ready  ## Move every lock file to the newest versions
+	$(COMPILE) --python-version 3.11 locks/installer.in -o locks/installer.txt
+	$(COMPILE) --python-version 3.11 locks/runtime.in -o locks/runtime.txt
+	$(COMPILE) --python-version 3.10 locks/oldest.in -o locks/oldest.txt
+	$(COMPILE) --python-version 3.13 locks/newest.in -o locks/newest.txt
+	.venv/bin/python tools/conda.py lock locks/fio.conda.txt fio
+	for version in 3.9 3.10 3.13; do \
+	  .venv/bin/python tools/conda.py lock locks/python-$$version.conda.txt python=$$version || exit; done
+
+clean:  ## Remove what set-up installed; results stay
+	rm -rf .venv .tools
+
+# Installs lock file $(2) into environment $(1), and this checkout as its kvtier.offload.
+define fill
+	$(UV) pip sync --quiet --compile-bytecode --require-hashes --python $(1)/bin/python $(2)
+	@cd $(1)/lib/python3*/site-packages && mkdir -p ansible_collections/kvtier \
+	  && ln -sfnr "$(CURDIR)" ansible_collections/kvtier/offload
+	@touch $(1)/ready
+endef
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Set-up needs Python 3.11 or later: make setup PYTHON=/path/to/python3.11")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --require-hashes -r locks/installer.txt
+
+.venv/ready: locks/runtime.txt | $(UV)
+	$(call fill,.venv,$<)
+
+.venv/bin/fio: .tools/fio/ready
+	@ln -sfr .tools/fio/bin/fio $@ && touch $@
+
+.tools/oldest/ready: .tools/python-3.10/ready
+.tools/newest/ready: .tools/python-3.13/ready
+.tools/oldest/ready .tools/newest/ready: .tools/%/ready: locks/%.txt | .tools/fio/ready
+	$(UV) venv --quiet --clear --python $(dir $(filter %/ready,$^))bin/python $(@D)
+	@ln -sfr .tools/fio/bin/fio $(@D)/bin/fio
+	$(call fill,$(@D),$<)
+
+.tools/%/ready: locks/%.conda.txt | .venv/ready
+	.venv/bin/python tools/conda.py install $< $(@D)
+	@touch $@

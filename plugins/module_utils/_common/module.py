@@ -1,0 +1,22 @@
+"""How every module ends: with its result, or with one message and no traceback."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .errors import UserError
+
+
+def finish(module: Any, work: Callable[[], dict[str, Any]]) -> None:
+    try:
+        result = work()
+    except UserError as error:
+        message = str(error)
+    except ModuleNotFoundError as error:
+        message = f"The Python library {error.name} is missing. Run: {sys.executable} -m pip install {error.name}"
+    else:
+        module.exit_json(**{"changed": False, **result})
+    # Outside the handler, or Ansible would attach the traceback.
+    module.fail_json(msg=message)

@@ -1,0 +1,118 @@
+"""Reads JSON as people save it: plain or gzipped, UTF-8 or UTF-16, as lines, an array or one document."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+from .errors import UserError
+
+# One line, or one document that spans lines. The longest public conversation is about 100 times smaller.
+MAX_DOCUMENT_CHARACTERS = 2**29
+_NOT_SPACE = re.compile(r"[^\s\ufeff\x1a]")
+_DECODER = json.JSONDecoder()
+
+
+def _encoding(head: bytes) -> str:
+    detected = json.detect_encoding(head)
+    return "utf-8-sig" if detected == "utf-8" else detected
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(path.open("rb"))
+            if stream.peek(2).startswith(b"\x1f\x8b"):
+                stream = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
+            head = stream.peek(4)[:4]
+            if head.startswith((b"PK\x03\x04", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"BZh", b"PAR1")):
+                raise UserError(f"{path} is an archive or a binary format. Unpack it to JSON; gzip is read as it is.")
+            # Only numbers and field names matter, so a stray byte in a label is no reason to stop.
+            yield io.TextIOWrapper(stream, encoding=_encoding(head), errors="replace")
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise UserError(f"{path}: the gzip data is cut short or damaged. Copy the file again.") from None
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def _bounded(content: str, path: Path) -> str:
+    if len(content) >= MAX_DOCUMENT_CHARACTERS:
+        raise UserError(f"{path} holds a JSON document of over 512 MiB. Save it with one record a line.")
+    return content
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as stream:
+        return _bounded(stream.read(MAX_DOCUMENT_CHARACTERS), path)
+
+
+def decode_at(content: str, position: int, source: object, first_line: int = 1) -> tuple[Any, int]:
+    """The JSON value at `position`, and where it ends."""
+    try:
+        return _DECODER.raw_decode(content, position)
+    except json.JSONDecodeError as error:
+        end = min(error.pos, len(content.rstrip()))
+        line = first_line + content.count("\n", 0, end)
+        raise UserError(
+            f"{source}, line {line}: the JSON is cut short or malformed ({error.msg.removesuffix(' at')}). "
+            "Repair the line, or copy the file again."
+        ) from None
+    except (RecursionError, ValueError):
+        raise UserError(f"{source}, line {first_line}: the JSON is nested too deeply or has a huge number.") from None
+
+
+def _values(content: str, path: Path, line: int) -> Iterator[tuple[int, Any]]:
+    position, counted, first_line = 0, 0, line
+    while start := _NOT_SPACE.search(content, position):
+        line += content.count("\n", counted, start.start())
+        counted = start.start()
+        value, position = decode_at(content, counted, path, first_line)
+        yield line, value
+
+
+def read_json(path: Path) -> Any:
+    values = [value for _line, value in _values(read_text(path), path, 1)]
+    if len(values) != 1:
+        raise UserError(f"{path} {'holds several JSON documents' if values else 'is empty'}. It must hold one.")
+    return values[0]
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line.lstrip("\ufeff")), (dict, list))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _stream_values(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
+    lines = enumerate(iter(lambda: _bounded(stream.readline(MAX_DOCUMENT_CHARACTERS), path), ""), 1)
+    number, first = next(((number, line) for number, line in lines if line.strip()), (0, ""))
+    if _is_whole(first):
+        yield from _values(first, path, number)
+        for number, line in lines:
+            yield from _values(line, path, number)
+        return
+    second = next(lines, (0, ""))[1]
+    if second.startswith("{") and _is_whole(second) and not first.lstrip().startswith("["):
+        # These are JSON Lines after all, and the first is the broken one.
+        yield from _values(first, path, number)
+    yield from _values(_bounded(first + second + stream.read(MAX_DOCUMENT_CHARACTERS), path), path, number)
+
+
+def json_records(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each record with its place in the file. JSON Lines are streamed."""
+    with open_text(path) as stream:
+        for line, value in _stream_values(stream, path):
+            if isinstance(value, list):
+                for index, item in enumerate(value, 1):
+                    yield f"{path}, item {index} of the list at line {line}", item
+            else:
+                yield f"{path}, line {line}", value

@@ -1,0 +1,182 @@
+"""How vLLM lays a model's KV cache out in blocks, and so in the files of a storage tier."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from math import ceil
+
+from .._common.errors import UserError
+from .._common.vllm import VLLM
+from .architecture import Architecture
+from .attention import Layer
+
+_OS_PAGE_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The KV cache groups of one kind of layer. A file holds one block of one group, for all GPUs."""
+
+    kind: str  # full, window or linear
+    count: int
+    layers: int
+    block_tokens: int
+    window_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a token costs the GPUs, whichever GPUs they are."""
+
+    weight_flops_per_token: float = 0
+    window_flops_per_token: float = 0
+    flops_per_pair: float = 0
+    fp8_arithmetic: bool = False
+    dense_bytes: int = 0
+    expert_bytes: int = 0
+    expert_share: float = 0
+    # Between GPUs: how many times a token's hidden state is summed, and its size.
+    reductions: int = 0
+    hidden_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Geometry:
+    # Over all GPUs and all attention layers. States of linear layers come on top.
+    bytes_per_token: int
+    block_tokens: int
+    file_bytes: int
+    groups: tuple[Groups, ...]
+    tensor_parallel: int = 1
+    kv_cache_dtype: str = "16-bit"
+    max_context: int = 131072
+    work: Work = field(default_factory=Work)
+
+    @property
+    def is_hybrid(self) -> bool:
+        return any(group.kind != "full" for group in self.groups)
+
+    @property
+    def full_bytes_per_token(self) -> float:
+        return sum(group.count * self.file_bytes / group.block_tokens for group in self.groups if group.kind == "full")
+
+    @property
+    def stored_files_per_token(self) -> float:
+        return sum(group.count / self._stored_every(group) for group in self.groups)
+
+    @staticmethod
+    def _stored_every(group: Groups) -> int:
+        """A linear layer's state exists only where a prefill chunk ended."""
+        if group.kind == "linear":
+            return max(1, VLLM.step_tokens // group.block_tokens) * group.block_tokens
+        return group.block_tokens
+
+    def files_stored(self, tokens: int) -> int:
+        """Files written for a prompt. vLLM 0.24.0 also reads them all back, needed or not."""
+        return sum(
+            group.count * ceil(tokens // group.block_tokens * group.block_tokens / self._stored_every(group))
+            for group in self.groups
+        )
+
+    def files_needed(self, tokens: int) -> int:
+        """Files' worth of cache that the GPU needs to go on from a prefix."""
+        total = 0
+        for group in self.groups:
+            blocks = tokens // group.block_tokens
+            most = {"full": blocks, "window": ceil(group.window_tokens / group.block_tokens), "linear": 1}[group.kind]
+            total += group.count * min(blocks, most)
+        return total
+
+    def gpu_bytes_per_request(self, tokens: int) -> float:
+        """The peak that vLLM plans for. Its log turns GPU memory into tokens at this rate."""
+        blocks = 0.0
+        for group in self.groups:
+            window = min(tokens, group.window_tokens + VLLM.step_tokens) / group.block_tokens
+            blocks += group.count * {"full": tokens / group.block_tokens, "window": window, "linear": 2}[group.kind]
+        return blocks * self.file_bytes
+
+
+def can_split(architecture: Architecture, gpus: int) -> bool:
+    return all(
+        layer.heads % gpus == 0 and (layer.kv_heads % gpus == 0 or gpus % layer.kv_heads == 0)
+        for layer in architecture.layers
+    )
+
+
+def _token_bytes(layer: Layer, gpus: int, dtype_bytes: int) -> int:
+    """One layer over all GPUs. Each GPU holds at least one KV head, so heads repeat once GPUs outnumber them."""
+    return max(layer.kv_heads, gpus) * layer.values_per_head * dtype_bytes
+
+
+def _gpu_blocks(architecture: Architecture, token_bytes: dict[Layer, int]) -> tuple[int, dict[Layer, int]]:
+    """The one page size that all layers share, and the tokens that it holds for each."""
+    widest = max(token_bytes.values())
+    state_bytes = max(layer.state_bytes for layer in architecture.layers)
+    shortest = VLLM.gpu_block_tokens * max(1, ceil(state_bytes / (widest * VLLM.gpu_block_tokens)))
+    if any(widest % size for size in token_bytes.values()):
+        raise UserError(f"{architecture.name} has layers whose pages vLLM must pad, which cannot be sized.")
+    return shortest * widest, {
+        layer: shortest * widest // token_bytes.get(layer, widest) for layer in architecture.layers
+    }
+
+
+def _blocks_per_file(gpu_block_tokens: set[int], offload_block_tokens: int | None) -> int:
+    if offload_block_tokens is None:
+        return 1
+    if len(gpu_block_tokens) > 1:
+        raise UserError(
+            f"vLLM refuses an offload block size for this model at this tensor parallelism, because its layers have "
+            f"blocks of {' and '.join(map(str, sorted(gpu_block_tokens)))} tokens. Leave the block size unset."
+        )
+    (unit,) = gpu_block_tokens
+    if offload_block_tokens % unit:
+        raise UserError(
+            f"an offload block size of {offload_block_tokens} is not a multiple of this model's GPU block, "
+            f"{unit} tokens. Try {ceil(offload_block_tokens / unit) * unit}."
+        )
+    return offload_block_tokens // unit
+
+
+def _work(architecture: Architecture) -> Work:
+    layers, feed_forward = architecture.layers.items(), architecture.feed_forward
+    active = architecture.attention_parameters + feed_forward.dense + feed_forward.experts * feed_forward.expert_share
+    return Work(
+        weight_flops_per_token=2 * active,
+        window_flops_per_token=sum(n * layer.flops_per_pair * layer.window_tokens for layer, n in layers),
+        flops_per_pair=sum(n * layer.flops_per_pair for layer, n in layers if layer.kind == "full"),
+        fp8_arithmetic=architecture.precision.fp8_arithmetic,
+        dense_bytes=architecture.dense_bytes,
+        expert_bytes=architecture.expert_bytes,
+        expert_share=feed_forward.expert_share,
+        reductions=sum(architecture.layers.values()) + feed_forward.layers,
+        hidden_bytes=2 * architecture.hidden_size,
+    )
+
+
+def lay_out(architecture: Architecture, gpus: int, fp8: bool, offload_block_tokens: int | None = None) -> Geometry:
+    if not can_split(architecture, gpus):
+        possible = [str(n) for n in range(1, 17) if can_split(architecture, n)]
+        raise UserError(
+            f"a tensor parallelism of {gpus} does not divide this model's attention heads. "
+            f"Give one of {', '.join(possible)}."
+        )
+    layers = architecture.layers
+    token_bytes = {layer: _token_bytes(layer, gpus, 1 if fp8 else 2) for layer in layers if layer.kind != "linear"}
+    page_bytes, gpu_block_tokens = _gpu_blocks(architecture, token_bytes)
+    factor = _blocks_per_file(set(gpu_block_tokens.values()), offload_block_tokens)
+    fewest, most = min(layers.values()), max(layers.values())
+    group_layers = most if most < 1.5 * fewest else fewest
+    groups = tuple(
+        Groups(layer.kind, ceil(n / group_layers), n, gpu_block_tokens[layer] * factor, layer.window_tokens)
+        for layer, n in sorted(layers.items(), key=lambda entry: entry[0].kind)
+    )
+    return Geometry(
+        bytes_per_token=sum(size * layers[layer] for layer, size in token_bytes.items()),
+        block_tokens=max(group.block_tokens for group in groups),
+        file_bytes=ceil(page_bytes * group_layers * factor / _OS_PAGE_BYTES) * _OS_PAGE_BYTES,
+        groups=groups,
+        tensor_parallel=gpus,
+        kv_cache_dtype="fp8" if fp8 else "16-bit",
+        max_context=architecture.max_context,
+        work=_work(architecture),
+    )

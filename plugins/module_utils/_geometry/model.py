@@ -1,0 +1,122 @@
+"""A model, sized for one way of serving it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from .._common import words
+from .._common.errors import UserError, about
+from .._common.values import count, integer_field, list_field, mapping, number_field
+from .._common.vllm import VLLM
+from .architecture import Architecture, read_architecture
+from .headroom import Headroom, headroom, usual_gpus
+from .layout import Geometry, Groups, Work, lay_out
+from .source import ModelSource
+from .weights import declares_fp8_cache
+
+
+@dataclass(frozen=True)
+class Model:
+    source: ModelSource
+    architecture: Architecture
+    geometry: Geometry
+    headroom: Headroom
+    notes: tuple[str, ...]
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "model": {
+                "name": self.source.name,
+                "origin": self.source.origin,
+                "architecture": self.architecture.name,
+                "notes": list(self.notes),
+            },
+            "geometry": asdict(self.geometry),
+            "headroom": asdict(self.headroom),
+        }
+
+    def require_fit(self) -> None:
+        room, geometry = self.headroom, self.geometry
+        if room.fits:
+            return
+        if room.kv_tokens:
+            raise UserError(
+                f"the GPU cache holds {room.kv_tokens:,} tokens ({room.basis}), less than one request of "
+                f"{geometry.max_context:,}, so vLLM would not start. Lower kvtier_max_context, or raise "
+                "kvtier_tensor_parallel or kvtier_gpu_kv_tokens."
+            )
+        raise UserError(
+            f"{self.source.name} does not fit on {geometry.tensor_parallel} x {room.gpu}: its weights take about "
+            f"{words.size(room.weight_bytes)} and working memory {words.size(room.working_bytes)}, of "
+            f"{words.size(room.usable_bytes)} usable. Raise kvtier_tensor_parallel or kvtier_gpu_memory_utilization, "
+            "or choose a quantized checkpoint. If it does run for you, set kvtier_gpu_kv_tokens from vLLM's log."
+        )
+
+
+def _notes(source: ModelSource, architecture: Architecture, geometry: Geometry) -> list[str]:
+    notes = [source.note] if source.note else []
+    if not architecture.precision.known:
+        notes.append("The checkpoint's quantization is not recognised, so its weights were counted as 16-bit.")
+    if any(layer.latent for layer in architecture.layers):
+        notes.append("Sizes assume 16-token GPU blocks. vLLM's FlashMLA back end uses 64, with files 4 times larger.")
+    if geometry.max_context > architecture.max_context:
+        notes.append(
+            f"The maximum context is above the model's own {architecture.max_context:,} tokens; vLLM refuses that "
+            "unless the context is extended."
+        )
+    return notes
+
+
+def size_model(
+    source: ModelSource,
+    tensor_parallel: int | None = None,
+    kv_cache_dtype: str = "auto",
+    block_tokens: int | None = None,
+    max_context: int | None = None,
+    gpu_memory_utilization: float = VLLM.gpu_memory_utilization,
+    gpu_kv_tokens: int | None = None,
+) -> Model:
+    with about(source.name):
+        architecture = read_architecture(source.config)
+        fp8 = kv_cache_dtype == "fp8" or declares_fp8_cache(source.config)
+        geometry = lay_out(architecture, tensor_parallel or usual_gpus(architecture), fp8, block_tokens)
+    geometry = replace(geometry, max_context=max_context or geometry.max_context)
+    room = headroom(architecture, geometry, gpu_memory_utilization, gpu_kv_tokens)
+    return Model(source, architecture, geometry, room, tuple(_notes(source, architecture, geometry)))
+
+
+def read_geometry(given: Mapping[str, Any]) -> Geometry:
+    """The geometry that model_info returned, or its three main figures typed in for a full-attention model."""
+    bytes_per_token, block_tokens, file_bytes = (
+        integer_field(given, name, minimum=1) for name in ("bytes_per_token", "block_tokens", "file_bytes")
+    )
+    groups = [
+        Groups(
+            str(group.get("kind")),
+            *(integer_field(group, name, minimum=1) for name in ("count", "layers", "block_tokens")),
+            integer_field(group, "window_tokens"),
+        )
+        for group in map(mapping, list_field(given, "groups") if "groups" in given else [])
+    ]
+    if any(group.kind not in ("full", "window", "linear") for group in groups):
+        raise UserError("a group's kind must be full, window or linear. Pass the geometry as model_info returns it.")
+    if not groups and abs(bytes_per_token * block_tokens - file_bytes) >= 4096:
+        raise UserError("file_bytes is not bytes_per_token x block_tokens. Pass the geometry as model_info returns it.")
+    work = mapping(given.get("work") or {})
+    amounts: dict[str, Any] = {
+        entry.name: work.get(entry.name) is True if entry.type == "bool" else number_field(work, entry.name)
+        for entry in fields(Work)
+        if work
+    }
+    return Geometry(
+        bytes_per_token,
+        block_tokens,
+        file_bytes,
+        tuple(groups) or (Groups("full", 1, 1, block_tokens),),
+        count(given.get("tensor_parallel", Geometry.tensor_parallel)),
+        str(given.get("kv_cache_dtype", Geometry.kv_cache_dtype)),
+        count(given.get("max_context", Geometry.max_context)),
+        Work(**amounts),
+    )

@@ -1,0 +1,76 @@
+"""Finds a model's config: in a file, a folder, the catalogue or on the Hugging Face Hub."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._common.errors import UserError, about
+from .._common.reading import read_json
+from .._common.values import mapping
+from . import catalogue
+from .attention import Config
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_HUB_SECONDS = 10
+_QUANTIZATION_FILE = "hf_quant_config.json"
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    name: str
+    origin: str  # file, catalogue or hub
+    config: Config
+    note: str | None = None
+
+
+def is_hub_id(model: str) -> bool:
+    return bool(_HUB_ID.fullmatch(model)) and not model.endswith((".json", ".gz"))
+
+
+def _read_config(config_file: Path, quantization_file: Path | None) -> Config:
+    content = read_json(config_file)
+    with about(str(config_file)):
+        config = mapping(content)
+    if quantization_file and quantization_file.is_file() and not config.get("quantization_config"):
+        return {**config, "quantization_config": read_json(quantization_file)}
+    return config
+
+
+def _from_hub(model: str) -> Config:
+    # The library reads these when imported. Without the limit, a closed network can hang it.
+    os.environ.update(HF_HUB_ETAG_TIMEOUT=str(_HUB_SECONDS), HF_HUB_DISABLE_PROGRESS_BARS="1")
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    try:
+        config_file = Path(hf_hub_download(model, "config.json"))
+        quantization_file = None
+        try:
+            # A ModelOpt checkpoint may declare its KV dtype only here.
+            quantization_file = Path(hf_hub_download(model, _QUANTIZATION_FILE))
+        except EntryNotFoundError:
+            pass
+    except Exception as error:  # The library's errors have no common base, and may quote a request's headers.
+        cause = "could not be reached or refused it" if isinstance(error, LocalEntryNotFoundError) else "refused it"
+        raise UserError(
+            f"{model} is not a file, a folder or a built-in model, and the Hugging Face Hub {cause} "
+            f"({type(error).__name__}). Check the name, set HF_TOKEN for a gated model, or give the path of its "
+            "config.json."
+        ) from None
+    return _read_config(config_file, quantization_file)
+
+
+def find_model(model: str) -> ModelSource:
+    path = Path(model)
+    if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        config_file = path / "config.json" if path.is_dir() else path
+        beside = config_file.with_name(_QUANTIZATION_FILE) if config_file.name == "config.json" else None
+        return ModelSource(model, "file", _read_config(config_file, beside))
+    if known := catalogue.lookup(model):
+        return ModelSource(model, "catalogue", catalogue.MODELS[known], catalogue.NOTES.get(known))
+    if is_hub_id(model):
+        return ModelSource(model, "hub", _from_hub(model))
+    raise UserError(f"{model} does not exist. Give a model folder, a config.json, or a Hugging Face id (owner/name).")

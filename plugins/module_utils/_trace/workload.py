@@ -1,0 +1,85 @@
+"""The workload model: conversations of requests, each waiting for earlier ones and then a pause."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .._common.errors import UserError
+from .prefixes import PrefixTree, Segment
+
+# Above any model's context; a larger figure is a damaged record.
+MAX_TOKENS = 10**8
+
+
+class Turn(NamedTuple):
+    """A request as a reader found it."""
+
+    time: float
+    input_tokens: int
+    output_tokens: int
+    ids: list[Hashable]
+    # Positions, in the same conversation, of the requests whose answers it waits for. The first is the one whose
+    # context it continues, unless it opens a subagent.
+    after: tuple[int, ...] = ()
+    # The wait after those answers: as the recorded times imply it, and as the client reported it.
+    pause: float = 0.0
+    think_time: float = 0.0
+
+
+class Request(NamedTuple):
+    time: float
+    input_tokens: int
+    output_tokens: int
+    prompt: Segment
+    after: tuple[int, ...]
+    pause: float
+    think_time: float
+
+
+@dataclass
+class Workload:
+    max_context: int | None = None
+    max_pause: float | None = None
+    format: str = ""
+    block_tokens: int = 0
+    # Each is in time order.
+    conversations: list[list[Request]] = field(default_factory=list)
+    tree: PrefixTree = field(default_factory=PrefixTree)
+    dropped_conversations: int = 0
+    dropped_requests: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_conversations(self) -> bool:
+        """Mooncake has only requests, whose ids hold for the whole trace."""
+        return self.format != "mooncake"
+
+    def declare(self, trace_format: str, block_tokens: int) -> None:
+        if self.format and (self.format, self.block_tokens) != (trace_format, block_tokens):
+            raise UserError(
+                f"this is {trace_format} with {block_tokens}-token blocks, but earlier records are {self.format} with "
+                f"{self.block_tokens}. Keep one kind of trace in a file or folder."
+            )
+        self.format, self.block_tokens = trace_format, block_tokens
+
+    def add(self, turns: list[Turn]) -> None:
+        if self.max_context and any(turn.input_tokens + turn.output_tokens > self.max_context for turn in turns):
+            self.dropped_conversations += 1
+            self.dropped_requests += len(turns)
+        elif turns:
+            if self.has_conversations:
+                self.tree.new_scope()
+            self.conversations.append([self._request(turn) for turn in turns])
+
+    def _request(self, turn: Turn) -> Request:
+        pause, think_time = turn.pause, turn.think_time
+        if self.max_pause is not None:
+            pause, think_time = min(pause, self.max_pause), min(think_time, self.max_pause)
+        prompt = self.tree.add(turn.ids)
+        return Request(turn.time, turn.input_tokens, turn.output_tokens, prompt, turn.after, pause, think_time)
+
+    def in_time_order(self) -> list[Request]:
+        """All requests, with every conversation starting at once. Ties keep file order."""
+        return sorted((request for requests in self.conversations for request in requests), key=lambda r: r.time)
