@@ -49,6 +49,8 @@ class Geometry:
     groups: tuple[Groups, ...]
     tensor_parallel: int = 1
     kv_cache_dtype: str = "16-bit"
+    # What vLLM's `auto` gives for this checkpoint.
+    auto_kv_cache_dtype: str = "16-bit"
     max_context: int = 131072
     work: Work = field(default_factory=Work)
 

@@ -14,7 +14,7 @@ from .architecture import Architecture, read_architecture
 from .headroom import Headroom, headroom, usual_gpus
 from .layout import Geometry, Groups, Work, lay_out
 from .source import ModelSource
-from .weights import declares_fp8_cache
+from .weights import declared_cache_dtype
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,12 @@ def size_model(
 ) -> Model:
     with about(source.name):
         architecture = read_architecture(source.config)
-        fp8 = kv_cache_dtype == "fp8" or declares_fp8_cache(source.config)
+        declared = declared_cache_dtype(source.config)
+        if kv_cache_dtype == "auto" and declared not in ("fp8", "16-bit"):
+            raise UserError(f"the checkpoint's KV cache format, {declared}, cannot be sized. Set the KV dtype to fp8.")
+        fp8 = "fp8" in (kv_cache_dtype, declared)
         geometry = lay_out(architecture, tensor_parallel or usual_gpus(architecture), fp8, block_tokens)
-    geometry = replace(geometry, max_context=max_context or geometry.max_context)
+    geometry = replace(geometry, auto_kv_cache_dtype=declared, max_context=max_context or geometry.max_context)
     room = headroom(architecture, geometry, gpu_memory_utilization, gpu_kv_tokens)
     return Model(source, architecture, geometry, room, tuple(_notes(source, architecture, geometry)))
 
@@ -117,6 +120,7 @@ def read_geometry(given: Mapping[str, Any]) -> Geometry:
         tuple(groups) or (Groups("full", 1, 1, block_tokens),),
         count(given.get("tensor_parallel", Geometry.tensor_parallel)),
         str(given.get("kv_cache_dtype", Geometry.kv_cache_dtype)),
+        str(given.get("auto_kv_cache_dtype", Geometry.auto_kv_cache_dtype)),
         count(given.get("max_context", Geometry.max_context)),
         Work(**amounts),
     )

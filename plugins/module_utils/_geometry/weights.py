@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._common.errors import UserError, about
-from .._common.values import mapping, number_field, shown
+from .._common.errors import about
+from .._common.values import mapping, number_field
 from .attention import Config, dimension, layer_count, nemotron_parts
 
 # Four-bit formats carry a scale for each group of 32 or 16 weights.
@@ -80,12 +80,9 @@ def precision(config: Config) -> Precision:
     return Precision(2 if "self_attn" in exempt else bits / 8, bits / 8, bits == 8 and eight_bit_inputs)
 
 
-def declares_fp8_cache(config: Config) -> bool:
-    """Whether the checkpoint itself turns vLLM's `auto` KV dtype into fp8."""
+def declared_cache_dtype(config: Config) -> str:
+    """What the checkpoint turns vLLM's `auto` KV dtype into."""
     quantization = _quantization(config)
     scheme = quantization.get("kv_cache_scheme") or quantization.get("kv_cache_quant_algo")
-    if isinstance(scheme, dict):
-        scheme = f"fp{scheme.get('num_bits')}"
-    if scheme and str(scheme).lower() not in ("fp8", "none"):
-        raise UserError(f"the checkpoint's KV cache format {shown(scheme)} cannot be sized. Set the KV dtype to fp8.")
-    return str(scheme).lower() == "fp8"
+    name = f"fp{scheme.get('num_bits')}" if isinstance(scheme, dict) else str(scheme).lower()
+    return name if scheme and name != "none" else "16-bit"

@@ -1,0 +1,34 @@
+"""Summarises the requests of one replay, whether predicted or measured."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from .._common.stats import percentile
+
+
+class Served(NamedTuple):
+    ttft_seconds: float
+    input_tokens: int
+    output_tokens: int
+    gpu_tokens: int
+    restored_tokens: int
+
+
+def summarise(requests: Sequence[Served], seconds: float) -> dict[str, Any]:
+    waits = sorted(request.ttft_seconds for request in requests)
+    prompt = sum(request.input_tokens for request in requests)
+    gpu = sum(request.gpu_tokens for request in requests)
+    restored = sum(request.restored_tokens for request in requests)
+    shares = {"gpu": gpu, "restored": restored, "computed": prompt - gpu - restored}
+    return {
+        "seconds": seconds,
+        "completed": len(requests),
+        "requests_per_second": len(requests) / seconds,
+        "output_tokens_per_second": sum(request.output_tokens for request in requests) / seconds,
+        "ttft_mean_seconds": fmean(waits) if waits else None,
+        "ttft_p95_seconds": percentile(waits, 0.95) if waits else None,
+        "prompt_share": {name: tokens / prompt for name, tokens in shares.items()} if prompt else None,
+    }

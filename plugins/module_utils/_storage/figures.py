@@ -1,0 +1,131 @@
+"""One storage tier's figures: from the probe, from fio recordings, or as stated."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from .._common import words
+from .._common.errors import UserError
+from .._common.reading import read_text
+from .._common.stats import percentile
+from . import fio
+from .fio import Measurement
+
+_MEMORY_FILESYSTEMS = ("tmpfs", "ramfs")
+# I/O this small measures operations a second, and says nothing about moving KV files.
+_SMALLEST_USEFUL_IO = 64 * 1024
+
+
+@dataclass(frozen=True)
+class Storage:
+    source: str  # probe, recorded or stated
+    read_bytes_per_second: float | None = None
+    write_bytes_per_second: float | None = None
+    # One file: alone on the device, and at its worst under load.
+    read_typical_seconds: float | None = None
+    read_p99_seconds: float | None = None
+    mixed_read_bytes_per_second: float | None = None
+    mixed_write_bytes_per_second: float | None = None
+    measurements: list[Measurement] = field(default_factory=list)
+    metadata: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    probe: dict[str, Any] | None = None
+    fio_versions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def metadata_seconds(self, *operations: str) -> float:
+        """Operations that were not timed count as free, and the report says so."""
+        return sum(self.metadata.get(operation, {}).get("mean_seconds") or 0.0 for operation in operations)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            **asdict(self),
+            "storage_basis": "stated" if self.source == "stated" else "measured",
+            "measurements": [{"label": each.label, **asdict(each)} for each in self.measurements],
+        }
+
+
+def _busiest(measurements: Sequence[Measurement], direction: str, mixed: bool) -> Measurement | None:
+    """The job with the most streams, and the slowest of those."""
+    usable = [m for m in measurements if (m.direction, m.mixed) == (direction, mixed) and m.bytes_per_second]
+    return min(usable, key=lambda m: (-m.streams, m.bytes_per_second), default=None)
+
+
+def _rate(measurement: Measurement | None) -> float | None:
+    return measurement.bytes_per_second if measurement else None
+
+
+def _size_warnings(measurements: Sequence[Measurement], file_bytes: int) -> list[str]:
+    other = sorted({m.io_bytes for m in measurements if abs(m.io_bytes - file_bytes) > 0.02 * file_bytes})
+    if not other:
+        return []
+    message = f"fio ran with I/O of {words.series([words.size(n) for n in other])}, but this model's KV files are "
+    if other[0] < _SMALLEST_USEFUL_IO:
+        raise UserError(f"{message}{words.size(file_bytes)}. Record it again with bs={file_bytes}.")
+    return [f"{message}{words.size(file_bytes)}, so its figures only approximate them. Record with bs={file_bytes}."]
+
+
+def _from_recordings(source: str, recordings: Sequence[fio.Recording], file_bytes: int) -> Storage:
+    found = [each for recording in recordings for each in recording.measurements]
+    warnings = [warning for recording in recordings for warning in recording.warnings]
+    warnings += _size_warnings(found, file_bytes)
+    mixed_read, mixed_write = _busiest(found, "read", True), _busiest(found, "write", True)
+    read, write = _busiest(found, "read", False), _busiest(found, "write", False) or mixed_write
+    if not read or (mixed_read and read.streams == 1):
+        read = mixed_read
+    if read and read.streams == 1 and source == "recorded":
+        warnings.append("Only one reader was recorded. vLLM reads with many threads, which most storage serves faster.")
+    alone = [m.p50_seconds for m in found if m.direction == "read" and m.streams == 1 and not m.mixed]
+    # The cache is write-through, so the tail that matters is the worse of the two; both must be known.
+    tails = [m.p99_seconds for m in (read, mixed_read) if m]
+    return Storage(
+        source=source,
+        read_bytes_per_second=_rate(read),
+        write_bytes_per_second=_rate(write),
+        read_typical_seconds=max(filter(None, alone), default=read.p50_seconds if read else None),
+        read_p99_seconds=max(filter(None, tails)) if tails and all(tails) else None,
+        mixed_read_bytes_per_second=_rate(mixed_read),
+        mixed_write_bytes_per_second=_rate(mixed_write),
+        measurements=found,
+        fio_versions=sorted({recording.version for recording in recordings}),
+        warnings=warnings,
+    )
+
+
+def read_recordings(paths: Sequence[str]) -> dict[str, str]:
+    """Each file's text, free of credentials. A folder stands for the JSON files in it."""
+    files = [file for path in map(Path, paths) for file in sorted(path.glob("[!.]*.json")) or [path]]
+    return {str(file): fio.scrub(read_text(file)) for file in files}
+
+
+def recorded(outputs: Mapping[str, str], file_bytes: int) -> Storage:
+    return _from_recordings("recorded", [fio.parse(output, name) for name, output in outputs.items()], file_bytes)
+
+
+def _timing(samples: Sequence[float]) -> dict[str, float | None]:
+    enough = len(samples) >= fio.MIN_SAMPLES_FOR_P99
+    return {
+        "samples": len(samples),
+        "mean_seconds": fmean(samples),
+        "p99_seconds": percentile(sorted(samples), 0.99) if enough else None,
+    }
+
+
+def probed(raw: Mapping[str, Any], file_bytes: int) -> Storage:
+    where = {name: raw[name] for name in ("host", "path", "filesystem", "free_bytes", "data_bytes")}
+    recordings = [fio.parse(run["output"], f"fio's {run['name']} job") for run in raw["fio"]]
+    if raw["filesystem"] in _MEMORY_FILESYSTEMS:
+        warning = f"No figures: {raw['path']} is {raw['filesystem']}, which is memory. Give the path of a real disk."
+        return Storage("probe", probe=where, warnings=[warning])
+    metadata = {operation: _timing(samples) for operation, samples in raw["metadata_seconds"].items()}
+    return replace(_from_recordings("probe", recordings, file_bytes), metadata=metadata, probe=where)
+
+
+def stated(read_bytes_per_second: float, write_bytes_per_second: float | None, p99_seconds: float | None) -> Storage:
+    warnings = [] if p99_seconds is not None else ["No read_p99_seconds was stated, so there is no p99 crossover."]
+    return Storage(
+        "stated", read_bytes_per_second, write_bytes_per_second, read_p99_seconds=p99_seconds, warnings=warnings
+    )
