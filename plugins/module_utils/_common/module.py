@@ -14,6 +14,8 @@ def finish(module: Any, work: Callable[[], dict[str, Any]]) -> None:
         result = work()
     except UserError as error:
         message = str(error)
+    except OSError as error:
+        message = f"{error.filename or 'A file'}: {error.strerror}. Check the path, its permissions and its free space."
     except ModuleNotFoundError as error:
         message = f"The Python library {error.name} is missing. Run: {sys.executable} -m pip install {error.name}"
     else:

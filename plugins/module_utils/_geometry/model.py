@@ -73,7 +73,7 @@ def size_model(
     source: ModelSource,
     tensor_parallel: int | None = None,
     kv_cache_dtype: str = "auto",
-    block_tokens: int | None = None,
+    block_size: int | None = None,
     max_context: int | None = None,
     gpu_memory_utilization: float = VLLM.gpu_memory_utilization,
     gpu_kv_tokens: int | None = None,
@@ -84,7 +84,7 @@ def size_model(
         if kv_cache_dtype == "auto" and declared not in ("fp8", "16-bit"):
             raise UserError(f"the checkpoint's KV cache format, {declared}, cannot be sized. Set the KV dtype to fp8.")
         fp8 = "fp8" in (kv_cache_dtype, declared)
-        geometry = lay_out(architecture, tensor_parallel or usual_gpus(architecture), fp8, block_tokens)
+        geometry = lay_out(architecture, tensor_parallel or usual_gpus(architecture), fp8, block_size)
     geometry = replace(geometry, auto_kv_cache_dtype=declared, max_context=max_context or geometry.max_context)
     room = headroom(architecture, geometry, gpu_memory_utilization, gpu_kv_tokens)
     return Model(source, architecture, geometry, room, tuple(_notes(source, architecture, geometry)))

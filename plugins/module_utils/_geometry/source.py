@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,11 +49,9 @@ def _from_hub(model: str) -> Config:
     try:
         config_file = Path(hf_hub_download(model, "config.json"))
         quantization_file = None
-        try:
-            # A ModelOpt checkpoint may declare its KV dtype only here.
+        # A ModelOpt checkpoint may declare its KV dtype only here.
+        with suppress(EntryNotFoundError):
             quantization_file = Path(hf_hub_download(model, _QUANTIZATION_FILE))
-        except EntryNotFoundError:
-            pass
     except Exception as error:  # The library's errors have no common base, and may quote a request's headers.
         cause = "could not be reached or refused it" if isinstance(error, LocalEntryNotFoundError) else "refused it"
         raise UserError(

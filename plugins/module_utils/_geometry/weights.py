@@ -48,7 +48,9 @@ def feed_forward(config: Config) -> FeedForward:
     if not experts:
         width = dimension(config, "intermediate_size")
         return FeedForward(layers, 3 * hidden * width * layers, width)
-    width = _first(config, "moe_intermediate_size", "expert_intermediate_size") or dimension(config, "intermediate_size")
+    width = _first(config, "moe_intermediate_size", "expert_intermediate_size") or dimension(
+        config, "intermediate_size"
+    )
     used = _first(config, "top_k_experts") or dimension(config, "num_experts_per_tok")
     shared = _first(config, "shared_expert_intermediate_size") + _first(config, "n_shared_experts") * width
     if config.get("enable_moe_block"):

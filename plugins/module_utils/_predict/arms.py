@@ -76,7 +76,9 @@ def _served(job: Job) -> Served:
 
 def predict(arm: Arm, workload: Workload, load: Load) -> Prediction:
     clock = Clock()
-    devices = [Device(clock, arm.device) for _n in range(1 if arm.device.shared else arm.replicas)] if arm.device else []
+    devices = (
+        [Device(clock, arm.device) for _n in range(1 if arm.device.shared else arm.replicas)] if arm.device else []
+    )
     engines = []
     for replica in range(arm.replicas):
         device = devices[replica % len(devices)] if devices else None
@@ -89,6 +91,8 @@ def predict(arm: Arm, workload: Workload, load: Load) -> Prediction:
     for device in devices:
         device.settle()
     summary = summarise([_served(job) for job in replay.answered], clock.stop_at - replay.began)
+    prompt_tokens = sum(job.request.input_tokens for job in replay.answered)
+    summary["reusable_share"] = sum(job.reusable_tokens for job in replay.answered) / max(1, prompt_tokens)
     summary["unfinished"] = replay.in_flight
     # Over all devices, warm-up included.
     summary["storage"] = (

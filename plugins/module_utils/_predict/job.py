@@ -25,6 +25,8 @@ class Job:
     bounds: list[int]
     sent_at: float
     done: Callable[[Job], None]
+    # What an endless cache would have had of it.
+    reusable_tokens: int
     first_token_at: float = 0.0
     gpu_tokens: int = 0
     restored_tokens: int = 0
@@ -45,6 +47,7 @@ class Jobs:
 
     def __init__(self, workload: Workload, geometry: Geometry) -> None:
         self._workload = workload
+        self._seen: set[int] = set()
         self._gpu_bytes = geometry.full_bytes_per_token
         self._tier_bytes = geometry.stored_files_per_token * geometry.file_bytes
 
@@ -64,4 +67,6 @@ class Jobs:
             pieces[-1] = (pieces[-1][0], bounds[-1] - bounds[-2])
         gpu_items = [(key, tokens * self._gpu_bytes) for key, tokens in pieces]
         tier_items = [(key, tokens * self._tier_bytes) for key, tokens in pieces]
-        return Job(request, play, max(1, output_tokens), gpu_items, tier_items, bounds, now, done)
+        known = next((index for index, (key, _tokens) in enumerate(pieces) if key not in self._seen), len(pieces))
+        self._seen.update(key for key, _tokens in pieces[known:])
+        return Job(request, play, max(1, output_tokens), gpu_items, tier_items, bounds, now, done, bounds[known])

@@ -5,7 +5,12 @@ This package runs on the probed host, so it needs only Python 3.9 and its standa
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .._common.errors import UserError
+from .._common.values import integer_field
 
 # fio keeps a record of every file, and stops scaling not far above this.
 _MAX_FILES = 32768
@@ -31,6 +36,13 @@ class Shape:
     @property
     def files(self) -> int:
         return self.files_per_thread * self.threads
+
+
+def read_shape(given: Mapping[str, Any]) -> Shape:
+    shape = Shape(*(integer_field(given, entry.name, minimum=1) for entry in fields(Shape)))
+    if shape.file_bytes % 4096:
+        raise UserError(f"file_bytes: direct I/O needs a multiple of 4096, which {shape.file_bytes} is not.")
+    return shape
 
 
 def file_name(thread: int | str, index: int | str) -> str:

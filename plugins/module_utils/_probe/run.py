@@ -20,19 +20,19 @@ from .scratch import check_direct_io, check_room, filesystem_type, scratch_direc
 _GRACE_SECONDS = 180
 
 
-def find_fio() -> str:
+def find_fio(first_in: str | None = None) -> str:
     """Set-up puts its fio beside the Python that runs Ansible."""
-    fio = shutil.which("fio", path=str(Path(sys.executable).parent)) or shutil.which("fio")
+    fio = shutil.which("fio", path=first_in or str(Path(sys.executable).parent)) or shutil.which("fio")
     if not fio:
         raise UserError(f"fio is not installed on {platform.node()}. Run `dnf install fio` or `apt install fio` there.")
     return fio
 
 
-def _run_fio(directory: Path, name: str, job_file: str, shape: Shape) -> dict[str, str]:
+def _run_fio(fio: str, directory: Path, name: str, job_file: str, shape: Shape) -> dict[str, str]:
     try:
         # Run inside the directory: fio gives colons and dollar signs in a path a meaning.
         done = subprocess.run(
-            [find_fio(), "--output-format=json+", "--eta=never", "-"],
+            [fio, "--output-format=json+", "--eta=never", "-"],
             input=job_file,
             cwd=directory,
             capture_output=True,
@@ -60,32 +60,32 @@ def _whole_files(directory: Path, shape: Shape) -> int:
     return shape.files_per_thread
 
 
-def _measure(directory: Path, shape: Shape) -> dict[str, Any]:
+def _measure(fio: str, directory: Path, shape: Shape) -> dict[str, Any]:
     metadata = time_metadata(directory, shape.seconds)
-    runs = [_run_fio(directory, "write", jobs.write(shape), shape)]
+    runs = [_run_fio(fio, directory, "write", jobs.write(shape), shape)]
     files = _whole_files(directory, shape)
     if not files:
         raise UserError(f"{directory.parent} was too slow to write one file a thread. Raise kvtier_fio_seconds.")
-    runs.append(_run_fio(directory, "one reader", jobs.read(shape, 1, files), shape))
-    runs.append(_run_fio(directory, "many readers", jobs.read(shape, shape.threads, files), shape))
+    runs.append(_run_fio(fio, directory, "one reader", jobs.read(shape, 1, files), shape))
+    runs.append(_run_fio(fio, directory, "many readers", jobs.read(shape, shape.threads, files), shape))
     # The next job's new files take the place of those it will not read.
     for thread in range(shape.read_threads, shape.threads):
         for block in list(directory.glob(jobs.file_name(thread, "*"))):
             block.unlink()
-    runs.append(_run_fio(directory, "reads during writes", jobs.read_during_writes(shape, files), shape))
+    runs.append(_run_fio(fio, directory, "reads during writes", jobs.read_during_writes(shape, files), shape))
     return {"fio": runs, "metadata_seconds": metadata, "data_bytes": files * shape.threads * shape.file_bytes}
 
 
 def check_without_writing(path: Path, shape: Shape) -> dict[str, Any]:
-    find_fio()
     return {"host": platform.node(), "path": os.fspath(path), "free_bytes": check_room(path, shape)}
 
 
-def probe(path: Path, shape: Shape, check_only: bool = False) -> dict[str, Any]:
+def probe(fio: str, path: Path, shape: Shape, check_only: bool = False) -> dict[str, Any]:
     try:
         found = check_without_writing(path, shape)
         with scratch_directory(path) as directory:
             check_direct_io(directory)
-            return {**found, "filesystem": filesystem_type(path), **({} if check_only else _measure(directory, shape))}
+            measured = {} if check_only else _measure(fio, directory, shape)
+            return {**found, "filesystem": filesystem_type(path), **measured}
     except OSError as error:
         raise UserError(f"the probe failed in {path}: {error.strerror}. Fix that, and run again.") from None

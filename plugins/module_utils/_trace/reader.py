@@ -49,7 +49,12 @@ def _read_folder(workload: Workload, folder: Path) -> None:
     for path in paths:
         # A file beside its own gzipped copy counts once.
         name = path.name.removesuffix(".gz")
-        if name.lower().endswith(_SUFFIXES) and name not in read and path.is_file() and _read_file(workload, path, True):
+        if (
+            name.lower().endswith(_SUFFIXES)
+            and name not in read
+            and path.is_file()
+            and _read_file(workload, path, True)
+        ):
             read.add(name)
         else:
             skipped.append(path.name)

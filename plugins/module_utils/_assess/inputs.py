@@ -1,0 +1,155 @@
+"""Reads and checks everything that an assessment is given, before anything is measured or written."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from .._common import words
+from .._common.errors import UserError, about
+from .._crossover.calibration import Calibration, read_calibration
+from .._geometry.model import Model, size_model
+from .._geometry.source import find_model
+from .._probe.jobs import Shape
+from .._results.evidence import ASSESSMENT, Run
+from .._settings.setting import Settings
+from .._storage import figures
+from .._storage.figures import Storage
+from .._trace.reader import read_trace
+from .._trace.synthetic import synthetic_workload
+from .._trace.workload import Workload
+
+# Evidence and reports take a few MiB.
+_RESULTS_ROOM = 8 * 2**20
+_SHORTEST_USEFUL_CONTEXT = 4096
+_FILE_SIZE = "KV file bytes (from kvtier_model, kvtier_tensor_parallel, kvtier_kv_cache_dtype and kvtier_block_size)"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    model: Model
+    workload: Workload
+    calibration: Calibration | None
+    # The tiers that need no probe, and the fio output that they were read from.
+    storage: dict[str, Storage]
+    recordings: dict[str, dict[str, str]]
+    warnings: list[str]
+
+
+def _model(settings: Settings, warnings: list[str]) -> Model:
+    names = ("tensor_parallel", "kv_cache_dtype", "block_size", "gpu_memory_utilization", "gpu_kv_tokens")
+    serving = {name: settings[name] for name in names}
+    with about("kvtier_model"):
+        source = find_model(settings["model"])
+    model = size_model(source, max_context=settings["max_context"], **serving)
+    room = model.headroom.kv_tokens
+    if not settings["max_context"] and not model.headroom.fits and room >= _SHORTEST_USEFUL_CONTEXT:
+        while not model.headroom.fits and model.headroom.kv_tokens >= _SHORTEST_USEFUL_CONTEXT:
+            model = size_model(source, max_context=model.headroom.kv_tokens // 1024 * 1024, **serving)
+        warnings.append(
+            f"The GPU cache cannot hold one request of the model's full {model.architecture.max_context:,} tokens, so "
+            f"the maximum context was lowered to {model.geometry.max_context:,}. vLLM needs --max-model-len to match."
+        )
+    model.require_fit()
+    if settings["cpu_size"] < model.geometry.file_bytes:
+        raise UserError(
+            f"kvtier_cpu_size: {words.size(settings['cpu_size'])} is less than one block of "
+            f"{words.size(model.geometry.file_bytes)}. Give a unit, as in 256Gi."
+        )
+    return model
+
+
+def read_inputs(settings: Settings) -> Inputs:
+    if settings["tiers"] is None:
+        raise UserError(
+            f"kvtier_tiers is not set. Name a directory on {settings['host']}: [{{name: nvme, path: /mnt}}]"
+        )
+    warnings: list[str] = []
+    model = _model(settings, warnings)
+    geometry, calibration = model.geometry, None
+    if settings["calibration"]:
+        with about("kvtier_calibration"):
+            calibration = read_calibration(Path(settings["calibration"]), settings["model"], geometry)
+    storage, recordings = {}, {}
+    for tier in settings["tiers"]:
+        name = tier["name"]
+        with about(f"kvtier_tiers: tier {name}"):
+            if tier["fio_results"]:
+                recordings[name] = figures.read_recordings(tier["fio_results"])
+                storage[name] = figures.recorded(recordings[name], geometry.file_bytes)
+            elif tier["read_bytes_per_second"]:
+                rates = (tier["read_bytes_per_second"], tier["write_bytes_per_second"])
+                storage[name] = figures.stated(*rates, tier["read_p99_seconds"])
+    with about("kvtier_trace"):
+        if settings["trace"]:
+            workload = read_trace(Path(settings["trace"]), geometry.max_context, settings["max_pause"])
+        else:
+            workload = synthetic_workload(settings["seed"], geometry.max_context, settings["max_pause"])
+    return Inputs(model, workload, calibration, storage, recordings, warnings)
+
+
+def probe_stage(tier: Settings) -> str:
+    return f"probe-{tier['name']}"
+
+
+def _probe(settings: Settings, tier: Settings, file_bytes: int) -> dict[str, Any]:
+    threads = (tier["read_threads"], tier["write_threads"])
+    shape = Shape(file_bytes, settings["fio_size"], settings["fio_seconds"], *threads)
+    return {
+        "tier": tier["name"],
+        "stage": probe_stage(tier),
+        "path": tier["path"],
+        "shape": asdict(shape),
+        # Set-up puts fio beside the controller's Python, which the host's modules may not be using.
+        "fio_dir": str(Path(sys.executable).parent) if settings["host_is_controller"] else None,
+        "inputs": {
+            "the inventory's host": settings["host"],
+            **{f"kvtier_tiers {key}": tier[key] for key in ("path", "read_threads", "write_threads")},
+            _FILE_SIZE: file_bytes,
+            "kvtier_fio_seconds": shape.seconds,
+            "kvtier_fio_size": shape.data_bytes,
+        },
+    }
+
+
+def _prepare_results_dir(run: Run, check_mode: bool) -> bool:
+    """Whether it had to be made. A probe should not run for minutes and then have nowhere to put its result."""
+    results_dir = run.folder.parent
+    existing = next(path for path in (run.folder, *run.folder.parents) if os.path.lexists(path))
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise UserError(f"kvtier_results_dir: {existing} is not a folder that this user can write to. Choose another.")
+    if (free := shutil.disk_usage(existing).free) < _RESULTS_ROOM:
+        raise UserError(
+            f"kvtier_results_dir: the disk of {existing} is full: it has {words.size(free)} of free space, and a run "
+            f"needs {words.size(_RESULTS_ROOM)}. Make room, or choose another place."
+        )
+    missing = not results_dir.exists()
+    if missing and not check_mode:
+        results_dir.mkdir(parents=True, exist_ok=True)
+    return missing
+
+
+def plan(settings: Settings, check_mode: bool) -> dict[str, Any]:
+    """The probes that this run still needs."""
+    run, file_bytes = Run(Path(settings["run_dir"])), read_inputs(settings).model.geometry.file_bytes
+    run.read(ASSESSMENT)
+    wanted = [_probe(settings, tier, file_bytes) for tier in settings["tiers"] if tier["path"]]
+    probes = [probe for probe in wanted if not run.has_measured(probe["stage"], probe["inputs"])]
+    changed = _prepare_results_dir(run, check_mode)
+    # In check mode the default tier's directory has not been made.
+    ready = [probe for probe in probes if not (changed and check_mode and probe["path"] == settings["results_dir"])]
+    return {"changed": changed, "probes": ready, "all_probed": not probes}
+
+
+def record_probe(run_dir: Path, planned: dict[str, Any], output: dict[str, Any], check_mode: bool) -> bool:
+    """Evidence is never replaced, so a failed job must not become evidence."""
+    run = Run(run_dir)
+    with about(f"tier {planned['tier']}"):
+        figures.probed(output, planned["shape"]["file_bytes"])
+    if run.has_measured(planned["stage"], planned["inputs"]):
+        return False
+    return run.write(planned["stage"], planned["inputs"], output, check_mode)

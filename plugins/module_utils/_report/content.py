@@ -1,0 +1,127 @@
+"""What the report says, in order: the recommendation, the findings, then inputs, versions and limits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._common import words
+from .._results.recommendation import Results
+from . import findings
+from .document import Block, Document, Heading, Items, Paragraph, Table
+
+_BASES = {
+    "measured": "timed on real hardware",
+    "calibrated": "predicted by a model fed with this site's GPU measurements",
+    "estimated": "predicted from data sheets",
+    "stated": "resting on figures that were typed in",
+}
+_WORKLOADS = {
+    "site": "this site's own traffic",
+    "public": "not known to be this site's traffic",
+    "synthetic": "made up",
+}
+
+
+def _labels(results: Results) -> list[str]:
+    advice = results["recommendation"]
+    return [
+        *(["Provisional"] if advice["provisional"] else []),
+        f"Basis: {advice['basis']} ({_BASES[advice['basis']]})",
+        f"Workload: {advice['workload']} ({_WORKLOADS[advice['workload']]})",
+    ]
+
+
+def _recommendation(results: Results) -> Iterator[Block]:
+    advice = results["recommendation"]
+    yield Paragraph(advice["reasons"][0], "lead")
+    yield Items(advice["reasons"][1:])
+    yield Heading("What to do next", 3)
+    yield Items(advice["next_steps"], "steps")
+    if results["warnings"]:
+        yield Heading("Warnings", 3)
+        yield Items(results["warnings"], "warnings")
+    yield Paragraph(
+        "A model keeps its work on each prompt in GPU memory, as the KV cache. When that is full, it must compute "
+        "old text again, unless the cache was offloaded to CPU memory or storage, and can be restored from there.",
+        "note",
+    )
+
+
+def _sizes(results: Results) -> Iterator[Block]:
+    geometry, room, prompt = results["geometry"], results["headroom"], results["mean_prompt"]
+
+    def files(key: str) -> str:
+        return f"{words.plural(prompt[key], 'file')}, {words.size(prompt[key] * geometry['file_bytes'])}"
+
+    layers = [f"{group['layers']} {group['kind']}" for group in geometry["groups"]]
+    rows = [
+        ["Architecture", f"{results['model']['architecture']}, with {words.series(layers)} attention layers"],
+        ["KV cache for each token", f"{geometry['bytes_per_token']:,} bytes ({geometry['kv_cache_dtype']})"],
+        ["KV file", f"{words.size(geometry['file_bytes'])}, for a block of {geometry['block_tokens']:,} tokens"],
+        [f"Stored for a mean prompt of {prompt['tokens']:,} tokens", files("files_stored")],
+        ["Needed to go on from that prompt", files("files_needed")],
+        ["GPUs in a replica", f"{geometry['tensor_parallel']} x {room['gpu']}"],
+        ["Weights", f"{words.size(room['weight_bytes'])} of {words.size(room['usable_bytes'])} usable (estimated)"],
+        ["GPU cache", f"{words.size(room['kv_bytes'])}, {room['kv_tokens']:,} tokens ({room['basis']})"],
+        ["Maximum context", f"{geometry['max_context']:,} tokens"],
+    ]
+    yield Heading("How large is the cache?")
+    yield Table(["Quantity", "Value"], rows)
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_setting(item)}" for key, item in value.items() if item not in (None, False))
+    if isinstance(value, list):
+        return ("; " if value and isinstance(value[0], dict) else ", ").join(map(_setting, value)) or "none"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _inputs(results: Results) -> Iterator[Block]:
+    rows = [
+        [name, words.size(value) if name in ("kvtier_cpu_size", "kvtier_fio_size") else _setting(value)]
+        for name, value in results["inputs"].items()
+        if value is not None
+    ]
+    versions = results["versions"]
+    fio = sorted({version for tier in findings.storage_tiers(results).values() for version in tier["fio_versions"]})
+    yield Heading("Inputs, versions and limits")
+    yield Table(["Setting", "Value"], rows)
+    yield Paragraph(
+        f"Made by kvtier.offload {versions['collection']} on ansible-core {versions['ansible_core']}, for vLLM "
+        f"{versions['vllm_modelled']}" + (f", with {words.series(fio)}." if fio else ".")
+    )
+    yield Heading("Limits", 3)
+    yield Items(results["limits"])
+    yield Paragraph("Bases: " + "; ".join(f"{name} is {meaning}" for name, meaning in _BASES.items()) + ".", "note")
+
+
+def compose(results: Results) -> Document:
+    sections = (_recommendation, findings.crossover, findings.storage, findings.reuse, findings.arms, _sizes, _inputs)
+    return Document(
+        title="KV cache offload assessment",
+        subtitle=f"{results['model']['name']} · run {results['run']['id']} · {results['run']['recorded_at'][:10]}",
+        headline=results["recommendation"]["headline"],
+        labels=_labels(results),
+        blocks=[block for section in sections for block in section(results)],
+    )
+
+
+def _tier_line(name: str, tier: Results) -> str:
+    rate = f", reads {words.rate(tier['read_bytes_per_second'])}" if tier.get("read_bytes_per_second") else ""
+    if not tier["restore_curve"]:
+        return f"Tier {name} has no trustworthy figures."
+    when = f"beats recomputing from {tier['crossover_tokens']:,} tokens" if tier["crossover_tokens"] else "never pays"
+    return f"Tier {name}{rate}{',' * bool(rate)} {when} ({tier['basis']})."
+
+
+def console_lines(results: Results) -> list[str]:
+    advice = results["recommendation"]
+    provisional = "Provisional; " if advice["provisional"] else ""
+    return [
+        f"{advice['headline']} ({provisional}{advice['basis']}, {advice['workload']} workload)",
+        advice["reasons"][0],
+        f"KV files are {words.size(results['geometry']['file_bytes'])} each.",
+        *(_tier_line(name, tier) for name, tier in results["tiers"].items()),
+        *([f"The report has {words.plural(len(results['warnings']), 'warning')}."] if results["warnings"] else []),
+    ]

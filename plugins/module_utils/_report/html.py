@@ -1,0 +1,94 @@
+"""The report as one HTML page that needs no network and runs no script."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from html import escape
+
+from .document import Block, Document, Heading, Items, Paragraph, Table
+
+_STYLE = """
+:root { color-scheme: light; }
+body { margin: 0; background: #fff; color: #1c2430; font: 16px/1.55 system-ui, Helvetica, Arial, sans-serif; }
+main { max-width: 58rem; margin: 0 auto; padding: 2.5rem 1.25rem 4rem; }
+h1 { margin: 0; font-size: 1.35rem; }
+h2 { margin: 2.6rem 0 .6rem; padding-top: 1.2rem; border-top: 1px solid #d9dee5; font-size: 1.3rem; }
+h3 { margin: 1.6rem 0 .4rem; font-size: 1.05rem; }
+p, li, h1 { overflow-wrap: anywhere; }
+p { margin: .6rem 0; }
+li { margin: .35rem 0; }
+ul, ol { margin: .5rem 0; padding-left: 1.4rem; }
+.note, figcaption { color: #55606e; font-size: .88rem; }
+.lead { font-size: 1.12rem; }
+.verdict { margin: 1.4rem 0 1rem; padding: 1.1rem 1.4rem; border-left: 5px solid #0b5cad; background: #eef4fb; }
+.verdict h2 { margin: 0 0 .6rem; padding: 0; border: 0; font-size: 1.85rem; line-height: 1.2; }
+.verdict .note { margin: 0; letter-spacing: .06em; text-transform: uppercase; }
+.label { display: inline-block; margin: .15rem .4rem .15rem 0; padding: .1rem .65rem; border: 1px solid #9db8d6;
+  border-radius: 1rem; background: #fff; font-size: .86rem; }
+.warnings { padding: .5rem 1rem .5rem 2.2rem; border-left: 5px solid #c77700; background: #fff7e8; }
+.table { margin: 1rem 0; overflow-x: auto; }
+table { width: 100%; border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums; }
+th, td { padding: .38rem .6rem; border-bottom: 1px solid #e4e8ee; text-align: left; vertical-align: top; }
+th { border-bottom: 2px solid #b9c2cd; color: #39434f; vertical-align: bottom; }
+td:last-child { overflow-wrap: anywhere; min-width: 6rem; }
+tr.chosen { background: #eef4fb; font-weight: 600; }
+figure { margin: 1.2rem 0; }
+figure div { overflow-x: auto; }
+img { display: block; width: 100%; min-width: 34rem; }
+@media print {
+  body { font-size: 11pt; } main { padding: 0; }
+  figure, tr, .verdict { break-inside: avoid; } h2, h3 { break-after: avoid; }
+}
+"""
+
+
+def _classed(tag: str, style: str, content: str) -> str:
+    return f'<{tag} class="{style}">{content}</{tag}>' if style else f"<{tag}>{content}</{tag}>"
+
+
+def _table(table: Table) -> str:
+    head = "".join(f'<th scope="col">{escape(cell)}</th>' for cell in table.header)
+    rows = "\n".join(
+        _classed("tr", "chosen" * (index in table.highlighted), "".join(f"<td>{escape(cell)}</td>" for cell in row))
+        for index, row in enumerate(table.rows)
+    )
+    return f'<div class="table"><table><thead><tr>{head}</tr></thead><tbody>\n{rows}\n</tbody></table></div>'
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"<h{block.level}>{escape(block.text)}</h{block.level}>"
+    if isinstance(block, Paragraph):
+        return _classed("p", block.style, escape(block.text))
+    if isinstance(block, Items):
+        items = "\n".join(f"<li>{escape(item)}</li>" for item in block.items)
+        return _classed("ol" if block.style == "steps" else "ul", block.style, items)
+    if isinstance(block, Table):
+        return _table(block)
+    source, caption = b64encode(block.svg.encode()).decode(), escape(block.caption)
+    image = f'<img alt="{caption.split(". ")[0]}" src="data:image/svg+xml;base64,{source}">'
+    return f"<figure><div>{image}</div><figcaption>{caption}</figcaption></figure>"
+
+
+def render(document: Document) -> str:
+    labels = "".join(_classed("span", "label", escape(label)) for label in document.labels)
+    body = "\n".join(map(_block, document.blocks))
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{escape(document.title)}</title>
+<style>{_STYLE}</style>
+</head>
+<body>
+<main>
+<h1>{escape(document.title)}</h1>
+<p class="note">{escape(document.subtitle)}</p>
+<section class="verdict"><p class="note">Recommendation</p><h2>{escape(document.headline)}</h2>{labels}</section>
+{body}
+</main>
+</body>
+</html>
+"""

@@ -1,0 +1,89 @@
+"""Warnings, which are about this run's inputs, and limits, which are about the method."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._common import words
+from . import verdict
+from .recommendation import Results
+
+_FEW_REQUESTS = 100
+_BRIEF_PROBE_SECONDS = 30
+_SMALL_PROBE_BYTES = 16 * 2**30
+
+
+def _cpu_warnings(results: Results) -> Iterator[str]:
+    cpu_bytes, gpu_bytes = results["inputs"]["kvtier_cpu_size"], results["headroom"]["kv_bytes"]
+    if cpu_bytes < gpu_bytes:
+        yield (
+            f"The CPU tier ({words.size(cpu_bytes)}) is smaller than the GPU cache ({words.size(gpu_bytes)}), whose "
+            "content it repeats. A larger kvtier_cpu_size may do without storage."
+        )
+    prompt = results["mean_prompt"]
+    per_token = prompt["files_stored"] * results["geometry"]["file_bytes"] / max(1, prompt["tokens"])
+    if results["trace"]["input_tokens"]["max"] * per_token > cpu_bytes:
+        yield (
+            f"The CPU tier holds about {cpu_bytes / per_token:,.0f} tokens. Longer prefixes cannot be restored from "
+            "any tier, whatever its crossover."
+        )
+
+
+def warnings(results: Results) -> Iterator[str]:
+    yield from results["warnings"]
+    trace = results["trace"]
+    yield from trace["notes"]
+    if dropped := trace["dropped_requests"]:
+        yield (
+            f"{words.plural(dropped, 'request')} of {dropped + trace['requests']:,} were dropped, because their "
+            f"conversations exceed the maximum context of {results['geometry']['max_context']:,} tokens. The rest "
+            "are shorter than the whole trace."
+        )
+    for name, tier in results["tiers"].items():
+        yield from (f"Tier {name}: {warning}" for warning in tier["warnings"])
+    yield from _cpu_warnings(results)
+    arms = verdict.heaviest(verdict.cases(results["arms"])).predicted
+    for name, summary in arms.items():
+        if summary["storage"] and summary["storage"]["filled"]:
+            yield f"In arm {name} the storage filled up and stored no more, so it would do worse over a longer time."
+    if (most := max(summary["completed"] for summary in arms.values())) < _FEW_REQUESTS:
+        yield f"No arm finished more than {words.plural(most, 'request')}, so chance counts. Raise kvtier_duration."
+
+
+def _storage_limits(name: str, tier: Results) -> Iterator[str]:
+    if tier["source"] != "probe":
+        yield f"Tier {name} was not probed here, so the cost of stat, open and rename is left out."
+    elif tier["measurements"]:
+        seconds, data = max(each["seconds"] for each in tier["measurements"]), tier["probe"]["data_bytes"]
+        if seconds < _BRIEF_PROBE_SECONDS or data < _SMALL_PROBE_BYTES:
+            yield (
+                f"Tier {name} was probed with {words.size(data)} for {seconds:.0f} s a job. A cache in a drive, "
+                "controller, hypervisor or storage server can flatter that. Before buying, use a kvtier_fio_size "
+                "above any such cache, and a kvtier_fio_seconds of 60."
+            )
+
+
+def limits(results: Results) -> Iterator[str]:
+    yield (
+        "The arms are predictions from a model of vLLM; none was run on a GPU for this report. The model has been "
+        "compared with one recording, of one H100, and with published runs on other traces."
+    )
+    yield (
+        f"An arm counts as better only with {verdict.THROUGHPUT_MARGIN:g} times the throughput, or a mean wait that is "
+        f"{verdict.TTFT_MARGIN:g} times and {verdict.TTFT_MARGIN_SECONDS:g} s shorter, and no such loss on the other."
+    )
+    yield "Figures cover finished requests. A faster arm gets further through the trace, so arms serve different ones."
+    yield "Crossovers are for one request on an idle engine. Under load, restores queue, but they leave the GPUs free."
+    yield from results["model"]["notes"]
+    if any(group["kind"] != "full" for group in results["geometry"]["groups"]):
+        yield (
+            "This model has sliding-window or linear layers. vLLM stores and reads back more than it needs for those. "
+            "That is modelled from its source, and has not been compared with a measurement."
+        )
+    if results["trace"]["conversations"] is None:
+        yield "This trace has no conversations or pauses: its requests are sent in order, a fixed number at a time."
+    if max(results["inputs"]["kvtier_replicas"]) > 1:
+        yield "Replicas are routed by prefix and queue. Each has a device of its own, except on a shared tier."
+    for name, tier in results["tiers"].items():
+        if name != "cpu":
+            yield from _storage_limits(name, tier)

@@ -1,0 +1,175 @@
+"""Puts the verdict into plain words: what to do, why, and what comes next."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._common import words
+from . import verdict
+from .verdict import Case, Summary
+
+Results = Mapping[str, Any]
+# Below these shares of the prompt, there is little for any tier to save.
+_LITTLE_REUSE = 0.1
+_LITTLE_LOST = 0.03
+# Past this 95th-percentile wait, a service is of little use to a person or an agent.
+_OVERLOAD_SECONDS = 30
+
+
+def load_words(case: Case, results: Results) -> str:
+    live = "live conversation" if results["trace"]["conversations"] is not None else "concurrent request"
+    return f"{words.plural(case.concurrency, live)} on {words.plural(case.replicas, 'replica')}"
+
+
+def arm_words(arm: str) -> str:
+    return {"none": "no offload", "cpu": "CPU memory"}.get(arm) or f"CPU memory plus {arm.removeprefix('cpu+')} storage"
+
+
+def _figures(summary: Summary) -> str:
+    if not summary["completed"]:
+        return "no finished request"
+    return (
+        f"{words.figure(summary['requests_per_second'])} requests a second and a mean wait of "
+        f"{words.duration(summary['ttft_mean_seconds'])}"
+    )
+
+
+def _headline(arm: str | None, case: Case) -> str:
+    if arm is None:
+        return "No verdict: no request finished in the simulated time."
+    if arm == "none":
+        return "Do not offload."
+    if arm != "cpu":
+        return f"Offload to {arm_words(arm)}."
+    compared = len(case.predicted) > 2 and len(case.predicted) == len(case.arms)
+    return "Offload to CPU memory; the storage assessed is not needed." if compared else "Offload to CPU memory."
+
+
+def _outcome(arm: str, results: Results, case: Case) -> str:
+    arms, load = case.predicted, load_words(case, results)
+    if arm == "none":
+        return (
+            f"With {load}, the GPUs alone are predicted to give {_figures(arms['none'])} for the first token, and no "
+            "tier can be relied on to improve that."
+        )
+    baseline = arms["none"]["requests_per_second"]
+    gain = f": {arms[arm]['requests_per_second'] / baseline:.1f} times the throughput" if baseline else ""
+    return (
+        f"With {load}, {arm_words(arm)} is predicted to give {_figures(arms[arm])} for the first token, against "
+        f"{_figures(arms['none'])} with no offload{gain}."
+    )
+
+
+def _pressure(results: Results, case: Case) -> list[str]:
+    none = case.predicted["none"]
+    if not none["prompt_share"]:
+        return []
+    reusable, kept = none["reusable_share"], none["prompt_share"]["gpu"]
+    if reusable < _LITTLE_REUSE:
+        return [f"Only {words.percent(reusable)} of the prompt text repeats, so a cache has little to save."]
+    cache = f"{words.percent(reusable)} of the prompt text repeats, and GPU memory"
+    if reusable - kept < _LITTLE_LOST:
+        return [f"{cache} already keeps nearly all of that ({words.percent(kept)}), so there is little to restore."]
+    return [
+        f"{cache} alone keeps {words.percent(kept)}. Without offload, the GPUs compute the other "
+        f"{words.percent(reusable - kept)} again."
+    ]
+
+
+def _too_slow(name: str, results: Results) -> str:
+    tier = results["tiers"][name.removeprefix("cpu+")]
+    never = tier["restore_curve"] and tier["crossover_tokens"] is None
+    return " Restoring from it is slower than recomputing, even at the maximum context." if never else ""
+
+
+def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -> str:
+    """Why an offloading arm other than the chosen one was not chosen."""
+    case = verdict.heaviest(all_cases)
+    summary, subject = case.arms[name], arm_words(name)
+    if summary is None:
+        return f"{subject} was not predicted: that tier lacks a trustworthy read or write bandwidth."
+    outcome = verdict.compare(summary, case.predicted[arm])
+    harmed = [each for each in all_cases if each.harms(name)]
+    if outcome == "level" and arm.startswith("cpu+") and name.startswith("cpu+"):
+        judgement = f"is level with {arm_words(arm)}, so choose between them on cost and on ease of running"
+    elif harmed and outcome != "worse":
+        judgement = f"is clearly behind no offload on one figure with {load_words(harmed[0], results)}"
+    else:
+        judgement = {"worse": "is worse than", "mixed": "trades one figure for the other against"}.get(
+            outcome, "is not clearly better than"
+        ) + f" {arm_words(arm)}"
+    return f"{subject} ({_figures(summary)}) {judgement}.{_too_slow(name, results)}"
+
+
+def _other_loads(arm: str, results: Results, all_cases: list[Case]) -> list[str]:
+    reasons = []
+    for choice in dict.fromkeys(case.choice() for case in all_cases):
+        loads = [case for case in all_cases if case.choice() == choice and case is not verdict.heaviest(all_cases)]
+        if choice and choice != arm and loads:
+            listed = words.series([load_words(case, results) for case in loads])
+            reasons.append(f"The answer depends on the load: with {listed}, it would be {arm_words(choice)}.")
+    return reasons
+
+
+def _overload(arm: str, case: Case) -> list[str]:
+    def overloaded(name: str) -> bool:
+        return (case.predicted[name]["ttft_p95_seconds"] or float("inf")) > _OVERLOAD_SECONDS
+
+    if overloaded(arm) and case.predicted[arm]["completed"]:
+        wait = words.duration(case.predicted[arm]["ttft_p95_seconds"])
+        return [f"Even so, this load is too much for these GPUs: one request in 20 waits {wait} or more to start."]
+    if overloaded("none"):
+        return [
+            "The gain is over GPUs that are overloaded without offload. It is not the number of GPUs saved: with "
+            "fewer users let in at once, they would do better than this."
+        ]
+    return []
+
+
+def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
+    steps, settings = [], results["inputs"]
+    if results["trace"]["workload"] != "site":
+        steps.append("Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site.")
+    if arm in (None, "none"):
+        steps.append("Check that kvtier_concurrency covers your peak. A higher load may change the answer.")
+    if results["engine"]["basis"] == "estimated":
+        steps.append("Replace the data-sheet figures with your GPUs' own: kvtier_calibration and kvtier_gpu_kv_tokens.")
+    if arm not in (None, "none"):
+        steps.append(
+            f"Measure this arm against no offload on your GPUs before you buy or deploy. Each replica needs "
+            f"{words.size(settings['kvtier_cpu_size'])} of memory and /dev/shm for its CPU tier."
+        )
+    if arm and (traffic := case.predicted[arm]["storage"]):
+        name, hourly = arm.removeprefix("cpu+"), traffic["written_bytes"] / traffic["seconds"] * 3600
+        steps.append(
+            f"Plan capacity and clean-up for {name}: it grows by about {words.size(hourly)} an hour at this load, and "
+            "vLLM never deletes from it. The files are derived from users' prompts."
+        )
+        if results["tiers"][name]["source"] == "stated":
+            steps.append(f"The figures for {name} were typed in. Probe the real hardware before you accept it.")
+    return steps
+
+
+def recommend(results: Results) -> dict[str, Any]:
+    all_cases = verdict.cases(results["arms"])
+    case, arm = verdict.heaviest(all_cases), verdict.choose(all_cases)
+    if arm is None:
+        reasons = [f"With {load_words(case, results)}, every arm is still working on its first requests at the end."]
+        reasons.append("Raise kvtier_duration, or lower kvtier_concurrency.")
+    else:
+        reasons = [_outcome(arm, results, case), *_pressure(results, case), *_overload(arm, case)]
+        reasons += [_passed_over(name, arm, results, all_cases) for name in case.arms if name not in (arm, "none")]
+        reasons += _other_loads(arm, results, all_cases)
+    return {
+        "arm": arm,
+        "headline": _headline(arm, case),
+        "basis": case.predicted[arm or "none"]["basis"],
+        "workload": results["trace"]["workload"],
+        "provisional": results["trace"]["workload"] != "site",
+        "concurrency": case.concurrency,
+        "replicas": case.replicas,
+        "reasons": reasons,
+        "next_steps": _next_steps(arm, results, case),
+        "by_load": [{"concurrency": c.concurrency, "replicas": c.replicas, "arm": c.choice()} for c in all_cases],
+    }

@@ -1,0 +1,71 @@
+"""Chooses an arm. Each step away from `none` costs memory, hardware and care, so it must clearly pay."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Summary = Mapping[str, Any]
+# Smaller differences than these are within what the model gets wrong, and what another seed would change.
+THROUGHPUT_MARGIN = 1.15
+TTFT_MARGIN = 1.3
+TTFT_MARGIN_SECONDS = 0.5
+
+
+def _clearly_ahead(ours: Summary, theirs: Summary) -> bool:
+    """On throughput or on mean time to first token."""
+    if ours["requests_per_second"] > THROUGHPUT_MARGIN * theirs["requests_per_second"]:
+        return True
+    if ours["ttft_mean_seconds"] is None or theirs["ttft_mean_seconds"] is None:
+        return False
+    wait = ours["ttft_mean_seconds"]
+    return bool(theirs["ttft_mean_seconds"] > max(TTFT_MARGIN * wait, wait + TTFT_MARGIN_SECONDS))
+
+
+def compare(ours: Summary, theirs: Summary) -> str:
+    """better, worse, level, or mixed: ahead on one figure and behind on the other."""
+    ahead, behind = _clearly_ahead(ours, theirs), _clearly_ahead(theirs, ours)
+    return "mixed" if ahead and behind else "better" if ahead else "worse" if behind else "level"
+
+
+@dataclass(frozen=True)
+class Case:
+    """The arms under one load, from the simplest to run."""
+
+    concurrency: int
+    replicas: int
+    arms: Mapping[str, Summary | None]
+
+    @property
+    def predicted(self) -> dict[str, Summary]:
+        return {name: summary for name, summary in self.arms.items() if summary}
+
+    def harms(self, arm: str) -> bool:
+        arms = self.predicted
+        return arm in arms and compare(arms[arm], arms["none"]) in ("worse", "mixed")
+
+    def choice(self, barred: Sequence[str] = ()) -> str | None:
+        """None if no arm finished a request, since then there is nothing to compare."""
+        arms, best = self.predicted, "none"
+        for name, summary in arms.items():
+            if name not in barred and compare(summary, arms[best]) == compare(summary, arms["none"]) == "better":
+                best = name
+        return best if any(summary["completed"] for summary in arms.values()) else None
+
+
+def cases(arms: Sequence[Mapping[str, Any]]) -> list[Case]:
+    grouped: dict[tuple[int, int], dict[str, Summary | None]] = {}
+    for arm in arms:
+        grouped.setdefault((arm["concurrency"], arm["replicas"]), {})[arm["name"]] = arm["predicted"]
+    return [Case(concurrency, replicas, summaries) for (concurrency, replicas), summaries in grouped.items()]
+
+
+def heaviest(all_cases: Sequence[Case]) -> Case:
+    return max(all_cases, key=lambda case: case.concurrency / case.replicas)
+
+
+def choose(all_cases: Sequence[Case]) -> str | None:
+    """The choice under the heaviest load, among arms that do harm under no load."""
+    deciding = heaviest(all_cases)
+    return deciding.choice([name for name in deciding.arms if any(case.harms(name) for case in all_cases)])

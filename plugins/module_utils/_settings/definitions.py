@@ -1,0 +1,142 @@
+"""Every setting, once. `make generate` writes the argument specs and the reference from this."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from .._common import values
+from .._common.errors import UserError
+from .._common.vllm import VLLM
+from .._geometry.catalogue import STUDY_MODEL
+from .._geometry.source import is_hub_id
+from .setting import Setting, Settings, local_path, matching, one_of, read_all
+from .tiers import TIER_KEYS, parse_tiers
+
+PREFIX = "kvtier_"
+
+
+def _model(value: object) -> str:
+    name = values.text(value)
+    return name if is_hub_id(name) and not os.path.exists(name) else local_path(name)  # noqa: PTH110
+
+
+def _utilization(value: object) -> float:
+    share = values.number(value, minimum=0.01)
+    if share > 1:
+        raise UserError(f"{values.shown(value)} is above 1. Give a fraction, such as 0.9.")
+    return share
+
+
+def _pause(value: object) -> float | None:
+    return None if values.text(value).lower() == "none" else values.seconds(value)
+
+
+def _context(value: object) -> int:
+    return values.integer(value, 256, 10**8)
+
+
+RUN = (
+    Setting("target", one_of("host"), "host", "Where storage is probed: `host`, this machine or one reached by SSH."),
+    Setting("environment", one_of("poc", "production"), "poc", "`poc` or `production`. Recorded with the run."),
+    Setting("results_dir", local_path, "results", "Holds a folder for each run."),
+    Setting(
+        "run_id",
+        matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", "up to 63 letters, digits, dashes, dots and underscores"),
+        None,
+        "Names the run's folder. An earlier id resumes that run. Unset, `assess` makes one and `report` takes the "
+        "latest.",
+    ),
+)
+
+MODEL = (
+    Setting("model", _model, STUDY_MODEL, "A Hugging Face id, a model folder or a `config.json`."),
+    Setting(
+        "tensor_parallel",
+        values.count,
+        None,
+        "GPUs for each replica. Unset, the fewest of 1, 2, 4 or 8 on which the weights take at most half the memory.",
+    ),
+    Setting("replicas", lambda value: values.counts(value, 64), 1, "Replicas: a number or a list."),
+    Setting("kv_cache_dtype", one_of("auto", "fp8"), "auto", "`fp8`, or `auto` for what the checkpoint declares."),
+    Setting("block_size", values.count, None, "Tokens in each offloaded block and file. Unset, one GPU block."),
+    Setting("gpu_memory_utilization", _utilization, VLLM.gpu_memory_utilization, "As in vLLM."),
+    Setting(
+        "gpu_kv_tokens",
+        values.count,
+        None,
+        "A replica's GPU cache, from the line `GPU KV cache size` in vLLM's log. Unset, it is estimated.",
+    ),
+    Setting(
+        "max_context",
+        _context,
+        None,
+        "The longest request, input and output together. Conversations that exceed it are dropped and counted. "
+        "Unset, the model's limit, or the GPU cache if that is smaller.",
+    ),
+    Setting("cpu_size", values.size, "256Gi", "The CPU tier of each replica."),
+    Setting("calibration", local_path, None, "A file of times measured on your GPUs. Unset, H100 data-sheet figures."),
+)
+
+WORKLOAD = (
+    Setting(
+        "trace",
+        local_path,
+        None,
+        "A Weka or Mooncake file or folder, plain or gzipped. Unset, a seeded synthetic agent workload.",
+    ),
+    Setting(
+        "workload",
+        one_of("site", "public", "synthetic"),
+        None,
+        "Whose traffic the trace is: `site`, `public` or `synthetic`. Only `site` gives a verdict that is not "
+        "provisional. Unset, a trace counts as `public`.",
+    ),
+    Setting(
+        "concurrency",
+        lambda value: values.counts(value, 4096),
+        [16, 32, 64],
+        "Live conversations over all replicas: a number or a list. The verdict is for the highest.",
+    ),
+    Setting("duration", lambda value: values.seconds(value, 1, 86400), 1800, "Seconds of traffic for each arm."),
+    Setting("seed", values.integer, 42, "Fixes the synthetic workload and the order of conversations."),
+    Setting(
+        "schedule",
+        one_of("agentx", "in_order"),
+        "agentx",
+        "`agentx` starts each lane warm, within a conversation. `in_order` starts cold and plays the file in order.",
+    ),
+    Setting("max_pause", _pause, 60, "The longest pause within a conversation, in seconds, or `none`."),
+)
+
+STORAGE = (
+    Setting(
+        "tiers",
+        parse_tiers,
+        None,
+        "The storage tiers to compare. Unset, one tier named `local` on the disk of `kvtier_results_dir`.",
+    ),
+    Setting(
+        "fio_seconds",
+        lambda value: values.integer(values.seconds(value), 1, 3600),
+        8,
+        "The length of each of a tier's four fio jobs.",
+    ),
+    Setting(
+        "fio_size",
+        values.size,
+        "2Gi",
+        "The data written for each tier, which the jobs then read and rewrite. At least one file for each thread.",
+    ),
+)
+
+GROUPS = {"Run": RUN, "Model and GPUs": MODEL, "Workload": WORKLOAD, "Storage tiers": STORAGE}
+MAPPINGS = {"Keys of a tier": TIER_KEYS}
+ROLE_SETTINGS = {"assess": (*RUN, *MODEL, *WORKLOAD, *STORAGE), "report": RUN}
+ALL = tuple(setting for group in GROUPS.values() for setting in group)
+
+
+def checked(options: Mapping[str, Any]) -> Settings:
+    """Those of a module's options that are also settings, held to the same rules."""
+    return read_all((setting for setting in ALL if setting.name in options), options)

@@ -1,0 +1,44 @@
+"""Turns a play's variables into checked, normalised settings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from .._common.errors import UserError, suggestion
+from .definitions import ALL, PREFIX
+from .setting import Settings, local_path, read_all
+from .tiers import parse_tiers
+
+NAMES = [PREFIX + setting.name for setting in ALL]
+
+
+def check_names(variables: Iterable[str]) -> None:
+    for name in sorted(variables):
+        if name in NAMES or name.startswith((PREFIX + "out_", "_")):
+            continue
+        # A slip in the prefix itself would otherwise pass in silence.
+        if name.lower().startswith(PREFIX) or (name.lower()[:1] in "kv" and get_close_matches(name, NAMES, cutoff=0.9)):
+            raise UserError(f"{name} is not a setting of this collection. {suggestion(name.lower(), NAMES)}")
+
+
+def _place_tiers(settings: Settings, host_is_controller: bool) -> None:
+    if settings["tiers"] is None:
+        default = [{"name": "local", "path": settings["results_dir"]}] if host_is_controller else None
+        settings["tiers"] = default and parse_tiers(default)
+    for tier in settings["tiers"] or []:
+        if tier["path"] and host_is_controller:
+            tier["path"] = local_path(tier["path"])
+        elif tier["path"] and not tier["path"].startswith("/"):
+            raise UserError(f"kvtier_tiers: tier {tier['name']}: path is on another host, so it must start with /.")
+
+
+def resolve(variables: Mapping[str, Any], host: str, host_is_controller: bool) -> Settings:
+    settings = read_all(ALL, variables, PREFIX)
+    if not settings["trace"] and settings["workload"] not in (None, "synthetic"):
+        raise UserError(f"kvtier_workload is {settings['workload']}, but no trace is given. Set kvtier_trace too.")
+    settings["workload"] = settings["workload"] or ("public" if settings["trace"] else "synthetic")
+    settings.update(host=host, host_is_controller=host_is_controller)
+    _place_tiers(settings, host_is_controller)
+    return settings

@@ -1,0 +1,92 @@
+#!/usr/bin/python
+# Copyright: Contributors to kvtier.offload
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: crossover
+short_description: Find the prefix length from which restoring beats recomputing
+description:
+  - Gives a tier's crossover for typical and for p99 storage latency, with its range and sensitivity to bandwidth.
+  - For a storage tier give one of O(probe), O(fio_results) and O(read_bytes_per_second). The tier V(cpu) takes none.
+version_added: 0.1.0
+author: The kvtier.offload contributors (!UNKNOWN)
+options:
+  geometry:
+    description: As M(kvtier.offload.model_info) returns it. With O(calibration), its three sizes are enough.
+    type: dict
+    required: true
+  name:
+    description: The tier, as a calibration file's rows name it.
+    type: str
+    default: storage
+  probe:
+    description: As M(kvtier.offload.storage_probe) returns it.
+    type: dict
+  fio_results:
+    description: fio JSON files, or folders of them.
+    type: list
+    elements: str
+  read_bytes_per_second:
+    description: A stated read bandwidth, in bytes or with a unit.
+    type: raw
+  write_bytes_per_second:
+    description: A stated write bandwidth. It is returned, but does not affect the crossover.
+    type: raw
+  read_p99_seconds:
+    description: A stated 99th percentile for reading one file.
+    type: raw
+  calibration:
+    description: A calibration file. H100 data-sheet estimates if omitted.
+    type: str
+  max_context:
+    description: The longest prefix to consider. The geometry's if omitted.
+    type: int
+"""
+
+EXAMPLES = r"""
+- name: Judge a drive that is not bought yet
+  kvtier.offload.crossover:
+    geometry: "{{ llama.geometry }}"
+    read_bytes_per_second: 6GB/s
+    read_p99_seconds: 20ms
+  register: drive
+"""
+
+RETURN = r"""
+tier:
+  description:
+    - An entry as under C(tiers) in C(results.json), without the figures that depend on a trace.
+    - C(crossover_tokens) and C(crossover_tokens_p99) are null, with a reason, when there is none.
+  returned: success
+  type: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._common.module import finish
+from ..module_utils._crossover.standalone import one_tier
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "geometry": {"type": "dict", "required": True},
+            "name": {"type": "str", "default": "storage"},
+            "probe": {"type": "dict"},
+            "fio_results": {"type": "list", "elements": "str"},
+            "read_bytes_per_second": {"type": "raw"},
+            "write_bytes_per_second": {"type": "raw"},
+            "read_p99_seconds": {"type": "raw"},
+            "calibration": {"type": "str"},
+            "max_context": {"type": "int"},
+        },
+        mutually_exclusive=[("probe", "fio_results", "read_bytes_per_second")],
+        supports_check_mode=True,
+    )
+    finish(module, lambda: {"tier": one_tier(module.params)})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+#!/usr/bin/python
+# Copyright: Contributors to kvtier.offload
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: model_info
+short_description: Size a model's KV cache, its offload files and its GPU headroom
+description:
+  - Computes what vLLM 0.24.0 stores for each token and in each file of a storage tier.
+  - Estimates whether the model fits on H100 GPUs, and how much cache is left.
+  - Fails for an architecture that it cannot size.
+version_added: 0.1.0
+author: The kvtier.offload contributors (!UNKNOWN)
+options:
+  model:
+    description: A Hugging Face id, a model folder or a C(config.json).
+    type: str
+    required: true
+  tensor_parallel:
+    description: GPUs in a replica.
+    type: int
+    default: 1
+  kv_cache_dtype:
+    description: With V(auto), 16 bits unless the checkpoint declares an fp8 cache.
+    type: str
+    choices: [auto, fp8]
+    default: auto
+  block_size:
+    description: Tokens in each offloaded block. One GPU block if omitted.
+    type: int
+  max_context:
+    description: The longest request that must fit. The model's limit if omitted.
+    type: int
+  gpu_memory_utilization:
+    description: As in vLLM.
+    type: float
+    default: 0.92
+"""
+
+EXAMPLES = r"""
+- name: Size Llama 70B on four GPUs
+  kvtier.offload.model_info:
+    model: meta-llama/Llama-3.1-70B
+    tensor_parallel: 4
+  register: llama
+"""
+
+RETURN = r"""
+geometry:
+  description:
+    - C(bytes_per_token) over all GPUs and attention layers, C(block_tokens) and C(file_bytes).
+    - Also the cache groups and the model's work for each token, which M(kvtier.offload.crossover) takes.
+  returned: success
+  type: dict
+headroom:
+  description: C(weight_bytes), C(kv_bytes), C(kv_tokens) and C(fits), for one replica.
+  returned: success
+  type: dict
+model:
+  description: The architecture, where its config came from, and notes on any assumption.
+  returned: success
+  type: dict
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._common.errors import about
+from ..module_utils._common.module import finish
+from ..module_utils._common.vllm import VLLM
+from ..module_utils._geometry.model import size_model
+from ..module_utils._geometry.source import find_model
+from ..module_utils._settings.definitions import checked
+
+
+def describe(options: dict[str, Any]) -> dict[str, Any]:
+    serving = checked(options)
+    with about("model"):
+        source = find_model(serving.pop("model"))
+    return size_model(source, **serving).describe()
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "model": {"type": "str", "required": True},
+            "tensor_parallel": {"type": "int", "default": 1},
+            "kv_cache_dtype": {"type": "str", "choices": ["auto", "fp8"], "default": "auto"},
+            "block_size": {"type": "int"},
+            "max_context": {"type": "int"},
+            "gpu_memory_utilization": {"type": "float", "default": VLLM.gpu_memory_utilization},
+        },
+        supports_check_mode=True,
+    )
+    finish(module, lambda: describe(module.params))
+
+
+if __name__ == "__main__":
+    main()

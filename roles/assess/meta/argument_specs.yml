@@ -1,0 +1,105 @@
+---
+# Written by `make generate` from plugins/module_utils/_settings.
+argument_specs:
+  main:
+    short_description: Size the KV cache, probe storage, and predict whether offloading pays.
+    options:
+      kvtier_target:
+        type: raw
+        description: 'Where storage is probed: `host`, this machine or one reached by SSH.'
+        default: host
+      kvtier_environment:
+        type: raw
+        description: '`poc` or `production`. Recorded with the run.'
+        default: poc
+      kvtier_results_dir:
+        type: raw
+        description: Holds a folder for each run.
+        default: results
+      kvtier_run_id:
+        type: raw
+        description: Names the run's folder. An earlier id resumes that run. Unset, `assess` makes one
+          and `report` takes the latest.
+      kvtier_model:
+        type: raw
+        description: A Hugging Face id, a model folder or a `config.json`.
+        default: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
+      kvtier_tensor_parallel:
+        type: raw
+        description: GPUs for each replica. Unset, the fewest of 1, 2, 4 or 8 on which the weights take
+          at most half the memory.
+      kvtier_replicas:
+        type: raw
+        description: 'Replicas: a number or a list.'
+        default: 1
+      kvtier_kv_cache_dtype:
+        type: raw
+        description: '`fp8`, or `auto` for what the checkpoint declares.'
+        default: auto
+      kvtier_block_size:
+        type: raw
+        description: Tokens in each offloaded block and file. Unset, one GPU block.
+      kvtier_gpu_memory_utilization:
+        type: raw
+        description: As in vLLM.
+        default: 0.92
+      kvtier_gpu_kv_tokens:
+        type: raw
+        description: A replica's GPU cache, from the line `GPU KV cache size` in vLLM's log. Unset, it
+          is estimated.
+      kvtier_max_context:
+        type: raw
+        description: The longest request, input and output together. Conversations that exceed it are
+          dropped and counted. Unset, the model's limit, or the GPU cache if that is smaller.
+      kvtier_cpu_size:
+        type: raw
+        description: The CPU tier of each replica.
+        default: 256Gi
+      kvtier_calibration:
+        type: raw
+        description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+      kvtier_trace:
+        type: raw
+        description: A Weka or Mooncake file or folder, plain or gzipped. Unset, a seeded synthetic agent
+          workload.
+      kvtier_workload:
+        type: raw
+        description: 'Whose traffic the trace is: `site`, `public` or `synthetic`. Only `site` gives a
+          verdict that is not provisional. Unset, a trace counts as `public`.'
+      kvtier_concurrency:
+        type: raw
+        description: 'Live conversations over all replicas: a number or a list. The verdict is for the
+          highest.'
+        default:
+          - 16
+          - 32
+          - 64
+      kvtier_duration:
+        type: raw
+        description: Seconds of traffic for each arm.
+        default: 1800
+      kvtier_seed:
+        type: raw
+        description: Fixes the synthetic workload and the order of conversations.
+        default: 42
+      kvtier_schedule:
+        type: raw
+        description: '`agentx` starts each lane warm, within a conversation. `in_order` starts cold and
+          plays the file in order.'
+        default: agentx
+      kvtier_max_pause:
+        type: raw
+        description: The longest pause within a conversation, in seconds, or `none`.
+        default: 60
+      kvtier_tiers:
+        type: raw
+        description: The storage tiers to compare. Unset, one tier named `local` on the disk of `kvtier_results_dir`.
+      kvtier_fio_seconds:
+        type: raw
+        description: The length of each of a tier's four fio jobs.
+        default: 8
+      kvtier_fio_size:
+        type: raw
+        description: The data written for each tier, which the jobs then read and rewrite. At least one
+          file for each thread.
+        default: 2Gi

@@ -1,0 +1,31 @@
+---
+- name: Read the settings
+  kvtier.offload.settings:
+    run: new
+  register: __kvtier_checked
+
+- name: Check the model, the trace and the other inputs
+  kvtier.offload.assess_plan:
+    settings: "{{ __kvtier_checked.settings }}"
+  register: __kvtier_plan
+  delegate_to: localhost
+  become: false
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Probe the directories
+  ansible.builtin.import_tasks: directories.yml
+
+- name: Compute the crossovers and predict the arms
+  kvtier.offload.assess_predict:
+    settings: "{{ __kvtier_checked.settings }}"
+  when: __kvtier_plan.all_probed or not ansible_check_mode
+  delegate_to: localhost
+  become: false
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Pass the run on
+  ansible.builtin.set_fact:
+    kvtier_out_run_id: "{{ __kvtier_checked.settings.run_id }}"
+    __kvtier_unrecorded: "{{ ansible_check_mode }}"

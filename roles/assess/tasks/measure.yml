@@ -1,0 +1,21 @@
+---
+- name: Run four fio jobs on tier {{ __kvtier_probe.tier }}
+  kvtier.offload.storage_probe:
+    path: "{{ __kvtier_probe.path }}"
+    file_bytes: "{{ __kvtier_probe.shape.file_bytes }}"
+    data_bytes: "{{ __kvtier_probe.shape.data_bytes }}"
+    seconds: "{{ __kvtier_probe.shape.seconds }}"
+    read_threads: "{{ __kvtier_probe.shape.read_threads }}"
+    write_threads: "{{ __kvtier_probe.shape.write_threads }}"
+    fio_dir: "{{ __kvtier_probe.fio_dir | default(omit, true) }}"
+  register: __kvtier_measured
+
+- name: Keep the evidence of tier {{ __kvtier_probe.tier }}
+  kvtier.offload.assess_record:
+    run_dir: "{{ __kvtier_checked.settings.run_dir }}"
+    planned: "{{ __kvtier_probe }}"
+    output: "{{ __kvtier_measured.probe }}"
+  delegate_to: localhost
+  become: false
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"

@@ -1,0 +1,74 @@
+"""Writes the files that repeat the settings' definitions. A test fails when they are out of date."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import yaml
+
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.definitions import (
+    GROUPS,
+    MAPPINGS,
+    PREFIX,
+    ROLE_SETTINGS,
+)
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.setting import Setting
+
+ROOT = Path(__file__).resolve().parents[1]
+NOTICE = "Written by `make generate` from plugins/module_utils/_settings."
+INTRODUCTION = """# Settings
+
+Set these as Ansible variables: in an inventory, in a file given with `-e @site.yml`, or as `make assess name=value`.
+
+- Sizes are bytes, or have a unit: `256Gi` and `256 GiB` count in 1024s, `3T` and `3 TB` in 1000s.
+- Numbers, booleans and lists may be text. A blank value means unset.
+- Relative paths are relative to where the command was run.
+- Any other variable that starts with `kvtier_` is an error. Outputs start with `kvtier_out_`.
+"""
+
+
+def _default(setting: Setting) -> str:
+    return (
+        ""
+        if setting.default is None
+        else f"`{yaml.safe_dump(setting.default, default_flow_style=True).splitlines()[0]}`"
+    )
+
+
+def _table(title: str, settings: Iterable[Setting], prefix: str) -> str:
+    rows = [f"| `{prefix}{each.name}` | {_default(each)} | {each.description} |\n" for each in settings]
+    return f"\n## {title}\n\n| Name | Default | Meaning |\n| --- | --- | --- |\n{''.join(rows)}"
+
+
+def _argument_spec(role: str) -> str:
+    summary = yaml.safe_load((ROOT / "roles" / role / "meta/main.yml").read_text())["galaxy_info"]["description"]
+    # Ansible neither converts nor defaults these, and would refuse a survey's blank answer for any type but raw.
+    options = {
+        PREFIX + each.name: {"type": "raw", "description": each.description}
+        | ({} if each.default is None else {"default": each.default})
+        for each in ROLE_SETTINGS[role]
+    }
+    spec = {"argument_specs": {"main": {"short_description": summary, "options": options}}}
+    return f"---\n# {NOTICE}\n{yaml.dump(spec, Dumper=_Dumper, sort_keys=False, width=100)}"
+
+
+class _Dumper(yaml.SafeDumper):
+    """Indents lists, as ansible-lint asks."""
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+
+def generated() -> dict[Path, str]:
+    tables = [_table(title, settings, PREFIX) for title, settings in GROUPS.items()]
+    tables += [_table(title, settings, "") for title, settings in MAPPINGS.items()]
+    return {
+        ROOT / "docs/settings.md": f"<!-- {NOTICE} -->\n{INTRODUCTION}{''.join(tables)}",
+        **{ROOT / "roles" / role / "meta/argument_specs.yml": _argument_spec(role) for role in ROLE_SETTINGS},
+    }
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.write_text(content)
