@@ -39,7 +39,7 @@ sanity: .tools/newest/ready .tools/oldest/ready  ## ansible-test sanity, on the 
 	$(OLDEST)/python tools/in_collection_tree.py ansible-test sanity --local --python 3.10
 	$(NEWEST)/python tools/in_collection_tree.py ansible-test sanity --local --python 3.13
 
-unit: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ## The core's tests
+unit: .tools/newest/ready .tools/oldest/ready  ## The core's tests
 	$(OLDEST)/pytest tests/unit
 	$(NEWEST)/pytest tests/unit
 

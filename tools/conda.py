@@ -10,11 +10,12 @@ import asyncio
 import os
 import sys
 from pathlib import Path
+from typing import Final
 
 import rattler
 
 CHANNEL = rattler.Channel(os.environ.get("KVTIER_CONDA_CHANNEL", "conda-forge"))
-PLATFORM = "linux-64"
+PLATFORM: Final = "linux-64"
 # RHEL 8's levels, so that the builds run on anything newer.
 OLDEST_SYSTEM = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
 

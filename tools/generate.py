@@ -1,4 +1,4 @@
-"""Writes the files that repeat the settings' definitions. A test fails when they are out of date."""
+"""Writes the files that repeat the settings and the results' schema. A test fails when they are out of date."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from ansible_collections.kvtier.offload.plugins.module_utils._common.writing import json_text
+from ansible_collections.kvtier.offload.plugins.module_utils._results.schema import SCHEMA
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.definitions import (
     GROUPS,
     MAPPINGS,
@@ -65,6 +67,7 @@ def generated() -> dict[Path, str]:
     tables += [_table(title, settings, "") for title, settings in MAPPINGS.items()]
     return {
         ROOT / "docs/settings.md": f"<!-- {NOTICE} -->\n{INTRODUCTION}{''.join(tables)}",
+        ROOT / "docs/results.schema.json": json_text(SCHEMA),
         **{ROOT / "roles" / role / "meta/argument_specs.yml": _argument_spec(role) for role in ROLE_SETTINGS},
     }
 

@@ -35,7 +35,7 @@ class ActionModule(ActionBase):
         check_names(variables)
         if len(hosts := variables.get("ansible_play_hosts_all", ())) > 1:
             raise UserError(f"a run describes one host, but this play has {len(hosts)}. Choose one with --limit.")
-        given = {name: self._value(name, variables) for name in NAMES if name in variables}
+        given = {name: self._value(name, variables) for name in (*NAMES, "ansible_version") if name in variables}
         settings = resolve(given, variables["inventory_hostname"], self._connection.transport == "local")
         results_dir, run = Path(settings["results_dir"]), self._task.args.get("run")
         if not settings["run_id"] and run == "new":

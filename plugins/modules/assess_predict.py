@@ -34,7 +34,7 @@ from ..module_utils._common.module import finish
 
 def main() -> None:
     module = AnsibleModule(argument_spec={"settings": {"type": "dict", "required": True}}, supports_check_mode=True)
-    finish(module, lambda: {"changed": assess(module.params["settings"], module.ansible_version, module.check_mode)})
+    finish(module, lambda: {"changed": assess(module.params["settings"], module.check_mode)})
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ DOCUMENTATION = r"""
 module: results
 short_description: Write a run's results and report from its evidence
 description:
-  - Writes C(results.json), C(report.md) and C(report.html). They depend on nothing but the run's evidence.
+  - Writes C(results.json) with its schema, C(report.md) and C(report.html).
+  - They depend on nothing but the run's evidence.
   - A file that would not change is left alone.
 version_added: 0.1.0
 author: The kvtier.offload contributors (!UNKNOWN)

@@ -19,6 +19,7 @@ from .._settings.definitions import PREFIX, ROLE_SETTINGS
 from .._settings.setting import Settings
 from .._storage import figures
 from .._storage.figures import Storage
+from .._trace.prefixes import Segment
 from .._trace.profile import Profile
 from .._trace.reuse import Reuse
 from .inputs import Inputs, probe_stage, read_inputs
@@ -61,13 +62,14 @@ def _configurations(
             storage[name], curves.geometry.file_bytes, curves.restore_rate(name), threads, tier["size"], tier["shared"]
         )
         basis = "stated" if storage[name].source == "stated" else curves.costs.basis
-        arms.append((f"cpu+{name}", basis, device and replace(cpu, device=device)))
+        arms.append((f"cpu+{name}", basis, replace(cpu, device=device) if device else None))
     return arms
 
 
 def _predictions(settings: Settings, inputs: Inputs, storage: dict[str, Storage], curves: Curves) -> dict[str, Any]:
     configurations = _configurations(settings, storage, curves, inputs.model.headroom.kv_bytes)
-    arms, prompts = [], []
+    arms: list[dict[str, Any]] = []
+    prompts: list[tuple[int, Segment]] = []
     for replicas, concurrency in product(settings["replicas"], settings["concurrency"]):
         load = Load(concurrency, settings["duration"], settings["schedule"], settings["seed"])
         for name, basis, arm in configurations:
@@ -88,7 +90,7 @@ def _calibration_warnings(inputs: Inputs, tier_names: list[str]) -> list[str]:
     ]
 
 
-def assess(settings: Settings, ansible_version: str, check_mode: bool) -> bool:
+def assess(settings: Settings, check_mode: bool) -> bool:
     """Computing again is quicker than proving that nothing changed. Returns whether the evidence did."""
     run, inputs = Run(Path(settings["run_dir"])), read_inputs(settings)
     geometry = inputs.model.geometry
@@ -114,7 +116,7 @@ def assess(settings: Settings, ansible_version: str, check_mode: bool) -> bool:
         "recompute_curve": plotted(curves, curves.recompute(), "recompute"),
         "tiers": tiers,
         "arms": predictions["arms"],
-        "versions": {"collection": VERSION, "ansible_core": ansible_version, "vllm_modelled": VLLM.version},
+        "versions": {"collection": VERSION, "ansible_core": settings["ansible_version"], "vllm_modelled": VLLM.version},
         "warnings": inputs.warnings + _calibration_warnings(inputs, list(tiers)),
     }
     given = {

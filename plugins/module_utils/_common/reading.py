@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 
 from .errors import UserError
 
-# One line, or one document that spans lines. The longest public conversation is about 100 times smaller.
+# One line, or one document that spans lines.
 MAX_DOCUMENT_CHARACTERS = 2**29
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1a]")
 _DECODER = json.JSONDecoder()

@@ -89,8 +89,8 @@ def _typical(curves: Curves, name: str, storage: Storage) -> tuple[Curve | None,
     shape_rate = rate or curves.restore_rate(name)
     formula = curves.storage(storage, shape_rate, latency) if shape_rate else None
     if formula is None:
-        reason = "There is no trustworthy read bandwidth for this tier."
-        return None, {"crossover_tokens": None, "crossover_range_tokens": None, "crossover_reason": reason}
+        why = "There is no trustworthy read bandwidth for this tier."
+        return None, {"crossover_tokens": None, "crossover_range_tokens": None, "crossover_reason": why}
     typical = through(curves.timings(name), formula)
     tokens = curves.crossover(typical)
     if curves.timings(name) or not rate:

@@ -98,8 +98,8 @@ def read_geometry(given: Mapping[str, Any]) -> Geometry:
     groups = [
         Groups(
             str(group.get("kind")),
-            *(integer_field(group, name, minimum=1) for name in ("count", "layers", "block_tokens")),
-            integer_field(group, "window_tokens"),
+            window_tokens=integer_field(group, "window_tokens"),
+            **{name: integer_field(group, name, minimum=1) for name in ("count", "layers", "block_tokens")},
         )
         for group in map(mapping, list_field(given, "groups") if "groups" in given else [])
     ]

@@ -94,11 +94,14 @@ def predict(arm: Arm, workload: Workload, load: Load) -> Prediction:
     prompt_tokens = sum(job.request.input_tokens for job in replay.answered)
     summary["reusable_share"] = sum(job.reusable_tokens for job in replay.answered) / max(1, prompt_tokens)
     summary["unfinished"] = replay.in_flight
+    waiting_since = min((job.sent_at for job in replay.sent if not job.first_token_at), default=clock.now)
+    summary["longest_unfinished_wait_seconds"] = clock.now - waiting_since
     # Over all devices, warm-up included.
     summary["storage"] = (
         {
             "read_bytes": round(sum(device.reads.moved_bytes for device in devices)),
             "written_bytes": round(sum(device.writes.moved_bytes for device in devices)),
+            "devices": len(devices),
             "seconds": clock.stop_at,
             "filled": any(device.is_full for device in devices),
         }

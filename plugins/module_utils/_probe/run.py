@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import platform
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +20,7 @@ from .scratch import check_direct_io, check_room, filesystem_type, scratch_direc
 
 # Beyond a job's own length: start-up, and I/O that is still in flight.
 _GRACE_SECONDS = 180
+_PR_SET_PDEATHSIG = 1
 
 
 def find_fio(first_in: str | None = None) -> str:
@@ -26,6 +29,11 @@ def find_fio(first_in: str | None = None) -> str:
     if not fio:
         raise UserError(f"fio is not installed on {platform.node()}. Run `dnf install fio` or `apt install fio` there.")
     return fio
+
+
+def _die_with_parent() -> None:
+    """An orphaned fio would go on loading the storage, and making files."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _run_fio(fio: str, directory: Path, name: str, job_file: str, shape: Shape) -> dict[str, str]:
@@ -40,6 +48,7 @@ def _run_fio(fio: str, directory: Path, name: str, job_file: str, shape: Shape) 
             errors="replace",
             timeout=shape.seconds + _GRACE_SECONDS,
             check=False,
+            preexec_fn=_die_with_parent,
         )
     except subprocess.TimeoutExpired:
         raise UserError(f"fio's {name} job hung on {directory.parent}. Check the health of the storage.") from None

@@ -17,7 +17,7 @@ from .._common import words
 from .._common.errors import UserError
 from .jobs import Shape
 
-# Waits for its input to close, which even SIGKILL of the probe does. An orphaned fio may still be making files.
+# Waits for its input to close, which even SIGKILL of the probe does. It tries again while fio is dying.
 _JANITOR = 'read -r unused; for try in 1 2 3 4 5 6 7 8 9 10; do rm -rf -- "$1" && exit; sleep 1; done'
 
 

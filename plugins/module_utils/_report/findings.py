@@ -72,20 +72,13 @@ def _sensitivity(results: Results) -> Iterator[Block]:
         "The typical crossover by the formula, in tokens, if the tier read slower or faster than its figure. Where "
         "storage is about as fast as the GPUs produce cache, a small change moves it a long way."
     )
-    yield Table(
-        ["Tier", *(f"{factor:.2g}x" for factor in factors), "Least that ever pays"],
-        [
-            [
-                name,
-                *(
-                    f"{_tokens(row['crossover_tokens'])} at {words.rate(row['read_bytes_per_second'])}"
-                    for row in tier["sensitivity"]
-                ),
-                words.rate(needed) if (needed := tier["needed_read_bytes_per_second"]) else "none is enough",
-            ]
-            for name, tier in tiers.items()
-        ],
-    )
+    rows = []
+    for name, tier in tiers.items():
+        needed = tier["needed_read_bytes_per_second"]
+        rates = [words.rate(row["read_bytes_per_second"]) for row in tier["sensitivity"]]
+        rows.append([f"{name}: bandwidth", *rates, words.rate(needed) if needed else "none is enough"])
+        rows.append([f"{name}: crossover", *(_tokens(row["crossover_tokens"]) for row in tier["sensitivity"]), ""])
+    yield Table(["Tier", *(f"{factor:.2g}x" for factor in factors), "Least that ever pays"], rows)
 
 
 def crossover(results: Results) -> Iterator[Block]:
@@ -212,10 +205,10 @@ def arms(results: Results) -> Iterator[Block]:
         f"simulated for up to {results['inputs']['kvtier_duration']:,g} s of traffic. {pauses}, which decides the load."
     )
     yield Plot(plots.arms(results), "The predicted arms. None of these figures is a measurement.")
-    cases = verdict.cases(results["arms"])
+    cases = verdict.cases(results)
     for case in cases:
         choice = results["recommendation"]["arm"] if case is verdict.heaviest(cases) else case.choice()
-        yield Heading(load_words(case, results), 3)
+        yield Heading(load_words(results, case), 3)
         yield Table(
             _ARM_COLUMNS,
             [_arm_row(name, summary) for name, summary in case.arms.items()],

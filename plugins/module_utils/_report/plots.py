@@ -139,7 +139,9 @@ def hit_ratio(results: Results) -> str:
             (trace["hit_ratio_curve"], whole, "--"),
         ):
             points = [(point["capacity_tokens"], point["hit_ratio"]) for point in curve]
-            axes.plot(*zip(*points), line, color="#1c2430", label=label)
+            # Leave out the long stretch of capacities that are too small to hit anything.
+            rises = next((n for n, (_capacity, ratio) in enumerate(points) if ratio > 0.02 * points[-1][1]), 0)
+            axes.plot(*zip(*points[max(0, rises - 4) :]), line, color="#1c2430", label=label)
         stored = prompt["files_stored"] * results["geometry"]["file_bytes"]
         caches = {"none": ("GPU cache", results["headroom"]["kv_tokens"])}
         if stored:
@@ -173,7 +175,7 @@ def _grouped_bars(axes: Axes, results: Results, cases: list[verdict.Case], key: 
 
 
 def arms(results: Results) -> str:
-    cases = verdict.cases(results["arms"])
+    cases = verdict.cases(results)
     with _figure(5) as figure:
         throughput, wait = figure.subplots(2)
         _grouped_bars(throughput, results, cases, "requests_per_second")

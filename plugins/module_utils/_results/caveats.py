@@ -42,10 +42,18 @@ def warnings(results: Results) -> Iterator[str]:
     for name, tier in results["tiers"].items():
         yield from (f"Tier {name}: {warning}" for warning in tier["warnings"])
     yield from _cpu_warnings(results)
-    arms = verdict.heaviest(verdict.cases(results["arms"])).predicted
+    arms = verdict.heaviest(verdict.cases(results)).predicted
     for name, summary in arms.items():
         if summary["storage"] and summary["storage"]["filled"]:
             yield f"In arm {name} the storage filled up and stored no more, so it would do worse over a longer time."
+        elif summary["storage"] and (probe := results["tiers"][name.removeprefix("cpu+")]["probe"]):
+            devices = summary["storage"]["devices"]
+            if (written := summary["storage"]["written_bytes"] / devices) > probe["free_bytes"]:
+                yield (
+                    f"Arm {name} is predicted to write {words.size(written)}, but the probed disk has only "
+                    f"{words.size(probe['free_bytes'])} free. The prediction assumes a larger one of the same speed; "
+                    "give the tier a size to see what a full one does."
+                )
     if (most := max(summary["completed"] for summary in arms.values())) < _FEW_REQUESTS:
         yield f"No arm finished more than {words.plural(most, 'request')}, so chance counts. Raise kvtier_duration."
 

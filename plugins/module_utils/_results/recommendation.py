@@ -13,13 +13,20 @@ Results = Mapping[str, Any]
 # Below these shares of the prompt, there is little for any tier to save.
 _LITTLE_REUSE = 0.1
 _LITTLE_LOST = 0.03
+# Above this share computed again, the GPUs are mostly repeating themselves.
+_THRASHING = 0.25
 # Past this 95th-percentile wait, a service is of little use to a person or an agent.
 _OVERLOAD_SECONDS = 30
 
 
-def load_words(case: Case, results: Results) -> str:
+def load_words(results: Results, *loads: Case) -> str:
     live = "live conversation" if results["trace"]["conversations"] is not None else "concurrent request"
-    return f"{words.plural(case.concurrency, live)} on {words.plural(case.replicas, 'replica')}"
+    phrases = []
+    for replicas in dict.fromkeys(case.replicas for case in loads):
+        *lower, highest = (case.concurrency for case in loads if case.replicas == replicas)
+        amounts = " or ".join([*map(str, lower), words.plural(highest, live)])
+        phrases.append(f"{amounts} on {words.plural(replicas, 'replica')}")
+    return ", or ".join(phrases)
 
 
 def arm_words(arm: str) -> str:
@@ -47,7 +54,7 @@ def _headline(arm: str | None, case: Case) -> str:
 
 
 def _outcome(arm: str, results: Results, case: Case) -> str:
-    arms, load = case.predicted, load_words(case, results)
+    arms, load = case.predicted, load_words(results, case)
     if arm == "none":
         return (
             f"With {load}, the GPUs alone are predicted to give {_figures(arms['none'])} for the first token, and no "
@@ -73,14 +80,16 @@ def _pressure(results: Results, case: Case) -> list[str]:
         return [f"{cache} already keeps nearly all of that ({words.percent(kept)}), so there is little to restore."]
     return [
         f"{cache} alone keeps {words.percent(kept)}. Without offload, the GPUs compute the other "
-        f"{words.percent(reusable - kept)} again."
+        f"{words.percent(round(reusable, 2) - round(kept, 2))} again."
     ]
 
 
-def _too_slow(name: str, results: Results) -> str:
-    tier = results["tiers"][name.removeprefix("cpu+")]
-    never = tier["restore_curve"] and tier["crossover_tokens"] is None
-    return " Restoring from it is slower than recomputing, even at the maximum context." if never else ""
+_OUTCOMES = {
+    "worse": "is worse than",
+    "mixed": "gains on one figure and loses on the other against",
+    "level": "is not clearly better than",
+    "better": "is not reliably better than",
+}
 
 
 def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -> str:
@@ -91,48 +100,51 @@ def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -
         return f"{subject} was not predicted: that tier lacks a trustworthy read or write bandwidth."
     outcome = verdict.compare(summary, case.predicted[arm])
     harmed = [each for each in all_cases if each.harms(name)]
-    if outcome == "level" and arm.startswith("cpu+") and name.startswith("cpu+"):
-        judgement = f"is level with {arm_words(arm)}, so choose between them on cost and on ease of running"
+    if name in case.too_slow and results["trace"]["reusable_prefix_tokens"]:
+        judgement = "is ruled out: for this workload's prefixes, restoring from that tier is slower than recomputing"
     elif harmed and outcome != "worse":
-        judgement = f"is clearly behind no offload on one figure with {load_words(harmed[0], results)}"
+        judgement = f"is ruled out: it falls clearly behind no offload with {load_words(results, *harmed)}"
+    elif outcome == "level" and arm.startswith("cpu+") and name.startswith("cpu+"):
+        judgement = f"is level with {arm_words(arm)}, so choose between them on cost and on ease of running"
     else:
-        judgement = {"worse": "is worse than", "mixed": "trades one figure for the other against"}.get(
-            outcome, "is not clearly better than"
-        ) + f" {arm_words(arm)}"
-    return f"{subject} ({_figures(summary)}) {judgement}.{_too_slow(name, results)}"
+        judgement = f"{_OUTCOMES[outcome]} {arm_words(arm)}"
+    return f"{subject} ({_figures(summary)}) {judgement}."
 
 
 def _other_loads(arm: str, results: Results, all_cases: list[Case]) -> list[str]:
-    reasons = []
-    for choice in dict.fromkeys(case.choice() for case in all_cases):
-        loads = [case for case in all_cases if case.choice() == choice and case is not verdict.heaviest(all_cases)]
-        if choice and choice != arm and loads:
-            listed = words.series([load_words(case, results) for case in loads])
-            reasons.append(f"The answer depends on the load: with {listed}, it would be {arm_words(choice)}.")
-    return reasons
+    lighter = [case for case in all_cases if case is not verdict.heaviest(all_cases)]
+    return [
+        f"The answer depends on the load: with {load_words(results, *(c for c in lighter if c.choice() == choice))}, "
+        f"it would be {arm_words(choice)}."
+        for choice in dict.fromkeys(case.choice() for case in lighter)
+        if choice and choice != arm
+    ]
 
 
 def _overload(arm: str, case: Case) -> list[str]:
-    def overloaded(name: str) -> bool:
-        return (case.predicted[name]["ttft_p95_seconds"] or float("inf")) > _OVERLOAD_SECONDS
-
-    if overloaded(arm) and case.predicted[arm]["completed"]:
-        wait = words.duration(case.predicted[arm]["ttft_p95_seconds"])
-        return [f"Even so, this load is too much for these GPUs: one request in 20 waits {wait} or more to start."]
-    if overloaded("none"):
-        return [
-            "The gain is over GPUs that are overloaded without offload. It is not the number of GPUs saved: with "
+    chosen, none = case.predicted[arm], case.predicted["none"]
+    reasons = []
+    if (p95 := chosen["ttft_p95_seconds"] or 0) > _OVERLOAD_SECONDS:
+        reasons.append(f"This load is too much for these GPUs: one request in 20 waits {words.duration(p95)} or more.")
+    if (longest := chosen["longest_unfinished_wait_seconds"]) > max(_OVERLOAD_SECONDS, 2 * p95):
+        reasons.append(f"Some requests starve: one had waited {words.duration(longest)} when the simulation ended.")
+    if arm != "none" and (
+        not none["prompt_share"] or none["reusable_share"] - none["prompt_share"]["gpu"] > _THRASHING
+    ):
+        reasons.append(
+            "The gain is over GPUs that are overloaded without offload, so it is not the number of GPUs saved. With "
             "fewer users let in at once, they would do better than this."
-        ]
-    return []
+        )
+    return reasons
 
 
 def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
     steps, settings = [], results["inputs"]
     if results["trace"]["workload"] != "site":
         steps.append("Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site.")
-    if arm in (None, "none"):
-        steps.append("Check that kvtier_concurrency covers your peak. A higher load may change the answer.")
+    steps.append(f"Check that {case.concurrency} at once is your peak, since the load decides: set kvtier_concurrency.")
+    if any(tier["path"] == settings["kvtier_results_dir"] for tier in settings["kvtier_tiers"]):
+        steps.append("The disk that holds this report stood in as a tier. Name your GPU hosts' disks in kvtier_tiers.")
     if results["engine"]["basis"] == "estimated":
         steps.append("Replace the data-sheet figures with your GPUs' own: kvtier_calibration and kvtier_gpu_kv_tokens.")
     if arm not in (None, "none"):
@@ -152,10 +164,10 @@ def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
 
 
 def recommend(results: Results) -> dict[str, Any]:
-    all_cases = verdict.cases(results["arms"])
+    all_cases = verdict.cases(results)
     case, arm = verdict.heaviest(all_cases), verdict.choose(all_cases)
     if arm is None:
-        reasons = [f"With {load_words(case, results)}, every arm is still working on its first requests at the end."]
+        reasons = [f"With {load_words(results, case)}, every arm is still working on its first requests at the end."]
         reasons.append("Raise kvtier_duration, or lower kvtier_concurrency.")
     else:
         reasons = [_outcome(arm, results, case), *_pressure(results, case), *_overload(arm, case)]

@@ -12,8 +12,7 @@ from .._report.content import compose, console_lines
 from . import caveats
 from .evidence import ASSESSMENT, Run
 from .recommendation import recommend
-
-SCHEMA_VERSION = 1
+from .schema import SCHEMA, SCHEMA_VERSION
 
 
 def gather(run: Run) -> dict[str, Any]:
@@ -42,6 +41,7 @@ def publish(folder: Path, check_mode: bool) -> dict[str, Any]:
     document = compose(results)
     files = {
         "results.json": json_text(results),
+        "results.schema.json": json_text(SCHEMA),
         "report.md": markdown.render(document),
         "report.html": html.render(document),
     }

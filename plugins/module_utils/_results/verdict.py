@@ -11,6 +11,7 @@ Summary = Mapping[str, Any]
 THROUGHPUT_MARGIN = 1.15
 TTFT_MARGIN = 1.3
 TTFT_MARGIN_SECONDS = 0.5
+_USEFUL_PREFIX_SHARE = 0.1
 
 
 def _clearly_ahead(ours: Summary, theirs: Summary) -> bool:
@@ -36,6 +37,8 @@ class Case:
     concurrency: int
     replicas: int
     arms: Mapping[str, Summary | None]
+    # Arms whose tier is slower than recomputing for nearly all of this workload's prefixes.
+    too_slow: Sequence[str] = ()
 
     @property
     def predicted(self) -> dict[str, Summary]:
@@ -49,16 +52,25 @@ class Case:
         """None if no arm finished a request, since then there is nothing to compare."""
         arms, best = self.predicted, "none"
         for name, summary in arms.items():
-            if name not in barred and compare(summary, arms[best]) == compare(summary, arms["none"]) == "better":
+            if name in barred or name in self.too_slow:
+                continue
+            if compare(summary, arms[best]) == compare(summary, arms["none"]) == "better":
                 best = name
         return best if any(summary["completed"] for summary in arms.values()) else None
 
 
-def cases(arms: Sequence[Mapping[str, Any]]) -> list[Case]:
+def _too_slow(tier: Mapping[str, Any]) -> bool:
+    """Such a tier can still look good in a closed loop, by stalling some users so that the others fit the GPU."""
+    share = tier["prefix_token_share_above"]
+    return share is not None and (tier["crossover_tokens"] is None or share < _USEFUL_PREFIX_SHARE)
+
+
+def cases(results: Mapping[str, Any]) -> list[Case]:
     grouped: dict[tuple[int, int], dict[str, Summary | None]] = {}
-    for arm in arms:
+    for arm in results["arms"]:
         grouped.setdefault((arm["concurrency"], arm["replicas"]), {})[arm["name"]] = arm["predicted"]
-    return [Case(concurrency, replicas, summaries) for (concurrency, replicas), summaries in grouped.items()]
+    slow = [name if name == "cpu" else f"cpu+{name}" for name, tier in results["tiers"].items() if _too_slow(tier)]
+    return [Case(concurrency, replicas, arms, slow) for (concurrency, replicas), arms in grouped.items()]
 
 
 def heaviest(all_cases: Sequence[Case]) -> Case:

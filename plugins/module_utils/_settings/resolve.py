@@ -39,6 +39,7 @@ def resolve(variables: Mapping[str, Any], host: str, host_is_controller: bool) -
     if not settings["trace"] and settings["workload"] not in (None, "synthetic"):
         raise UserError(f"kvtier_workload is {settings['workload']}, but no trace is given. Set kvtier_trace too.")
     settings["workload"] = settings["workload"] or ("public" if settings["trace"] else "synthetic")
+    settings["ansible_version"] = variables.get("ansible_version", {}).get("full", "unknown")
     settings.update(host=host, host_is_controller=host_is_controller)
     _place_tiers(settings, host_is_controller)
     return settings

@@ -69,14 +69,18 @@ class _Call:
         return max(0.0, self.start - max(call.end for call in self.after))
 
 
+def _interval(entry: Record, name: str) -> float | None:
+    """Requests that overlapped in the recording can leave this negative."""
+    seconds = optional_number(entry, name, minimum=-1e9)
+    return seconds and max(seconds, 0)
+
+
 def _call(entry: Record, start: float, block_tokens: int) -> _Call:
     input_tokens, ids = integer_field(entry, "in", 0, MAX_TOKENS), _block_ids(entry)
     if len(ids) > ceil(input_tokens / block_tokens):
         raise UserError(f"{len(ids)} hash_ids of {block_tokens} tokens exceed its {input_tokens}. Check block_size.")
     output_tokens = integer_field(entry, "out", 0, MAX_TOKENS)
-    api_time, think_time = (optional_number(entry, name, minimum=-1e9) for name in ("api_time", "think_time"))
-    # Clock skew in a recording can leave these slightly negative.
-    return _Call(start, input_tokens, output_tokens, ids, *(t and max(t, 0) for t in (api_time, think_time)))
+    return _Call(start, input_tokens, output_tokens, ids, _interval(entry, "api_time"), _interval(entry, "think_time"))
 
 
 def _agent(

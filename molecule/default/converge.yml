@@ -1,0 +1,3 @@
+---
+- name: Assess
+  ansible.builtin.import_playbook: kvtier.offload.assess

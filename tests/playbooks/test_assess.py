@@ -1,0 +1,113 @@
+"""The playbooks, run as a user runs them, with real fio."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+
+from support import DATA, FAST_TIER, ROOT, lines, mooncake, needs_shared, playbook, save, snapshot
+
+QUICK = {"fio_seconds": "1", "fio_size": "128Mi", "concurrency": "8", "duration": 120}
+
+
+def results_of(run):
+    results = json.loads((run / "results.json").read_text())
+    jsonschema.validate(results, json.loads((ROOT / "docs/results.schema.json").read_text()))
+    return results
+
+
+def test_a_run_is_made_resumed_rebuilt_and_protected(disk):
+    given = {**QUICK, "results_dir": "my 'results' $HOME", "run_id": "one"}
+    checked = playbook("assess", disk, "--check", **given)
+    assert (checked.returncode, list(disk.iterdir())) == (0, []), checked.stdout
+
+    first = playbook("assess", disk, **given)
+    assert first.returncode == 0, first.stdout
+    run = disk / given["results_dir"] / "one"
+    assert f"Report: {run}/report.html" in first.flat
+    assert [path.name for path in run.parent.iterdir()] == ["one"]
+    results = results_of(run)
+    assert [arm["name"] for arm in results["arms"]] == ["none", "cpu", "cpu+local"]
+    assert {job["io_bytes"] for job in results["tiers"]["local"]["measurements"]} == {results["geometry"]["file_bytes"]}
+
+    before = snapshot(run)
+    assert "changed=0" in playbook("assess", disk, **given).stdout
+    assert "changed=0" in playbook("report", disk, results_dir=given["results_dir"]).stdout
+    refused = playbook("assess", disk, **given, model="meta-llama/Llama-3.1-70B")
+    assert refused.returncode != 0
+    assert "kvtier_model" in refused.flat
+    assert snapshot(run) == before
+
+    (run / "results.json").unlink()
+    assert playbook("report", disk, results_dir=given["results_dir"], run_id="one").returncode == 0
+    assert (run / "results.json").read_bytes() == before["results.json"][0]
+
+    assert playbook("assess", disk, **{**given, "concurrency": 4}).returncode == 0
+    assert results_of(run)["arms"][0]["concurrency"] == 4
+    assert snapshot(run)["evidence/probe-local.json"] == before["evidence/probe-local.json"]
+
+
+@needs_shared
+@pytest.mark.parametrize(("trace", "requests"), [("weka", 1674), ("mooncake/conversation_trace.jsonl.gz", 12_031)])
+def test_public_traces_with_nemotron_and_real_fio(disk, trace, requests):
+    model = DATA / "model-configs/nvidia--Llama-3_1-Nemotron-Ultra-253B-v1.json"
+    tiers = [{"name": "disk", "path": "."}, FAST_TIER]
+    done = playbook("assess", disk, **QUICK, model=model, trace=DATA / "traces" / trace, tiers=tiers, run_id="r")
+    assert done.returncode == 0, done.stdout
+    results = results_of(disk / "results/r")
+    assert results["geometry"]["file_bytes"] == 4_194_304
+    assert results["trace"]["requests"] + results["trace"]["dropped_requests"] == requests
+    assert [arm["predicted"]["completed"] > 0 for arm in results["arms"]] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"model": "/no/such/model"}, "kvtier_model: /no/such/model does not exist"),
+        ({"trace": "cut.jsonl"}, "cut.jsonl, line 2: the JSON is cut short"),
+        ({"cpu_size": "-1Gi"}, "kvtier_cpu_size: '-1Gi' is negative"),
+        ({"concurency": 8}, "Did you mean kvtier_concurrency?"),
+        ({"tiers": [{"name": "a", "path": "."}, {"name": "b", "path": "unmounted"}]}, "Mount the storage there"),
+    ],
+)
+def test_bad_input_stops_before_any_load_or_result(disk, given, message):
+    save(disk / "cut.jsonl", lines([mooncake(0, [1])] * 2)[:-9])
+    done = playbook("assess", disk, **given)
+    assert done.returncode != 0
+    assert message in done.flat
+    assert "Traceback" not in done.stdout
+    assert "Run four fio jobs" not in done.stdout
+    assert list(snapshot(disk)) == ["cut.jsonl"]
+    assert not list(disk.glob("results/*"))
+
+
+def test_a_full_disk_is_one_message_and_earlier_evidence_stays(tmp_path):
+    """On a real filesystem of 16 MiB, in a mount namespace of the test's own."""
+    private = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    script = f"""
+import subprocess
+import sys
+from pathlib import Path
+from support import *
+small = Path({str(tmp_path)!r})
+subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "none", small], check=True)
+given = dict(results_dir=small, run_id="r", concurrency=2, duration=60)
+assert playbook("assess", "/", **given, tiers=[FAST_TIER]).returncode == 0
+(small / "r/report.html").unlink()
+subprocess.run(["cp", "/dev/zero", small / "filler"], check=False)
+before = snapshot(small)
+for name, more, message in [
+    ("assess", dict(tiers=[SLOW_TIER]), "is full"),
+    ("assess", dict(tiers=[dict(name="a", path=small)], results_dir="{tmp_path}-other"), "not enough free space"),
+    ("report", dict(), "No space left on device"),
+]:
+    done = playbook(name, "/", **dict(given, **more))
+    assert done.returncode and message in done.flat and "Traceback" not in done.stdout, done.stdout
+    assert snapshot(small) == before
+"""
+    subprocess.run([*private, sys.executable, "-c", script], cwd=ROOT / "tests", check=True)

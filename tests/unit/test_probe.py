@@ -1,0 +1,87 @@
+"""The probe, with real fio on this machine's disk."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+
+from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._probe import scratch
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.run import find_fio, probe
+from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures
+from support import save
+
+SHAPE = Shape(file_bytes=2**18, data_bytes=2**25, seconds=1, read_threads=2, write_threads=2)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_it_measures_in_vllms_shape_and_leaves_only_what_was_there(disk):
+    folder = disk / "it's a: $(tier) {{ x }}"
+    save(folder / "theirs.txt", "keep")
+    storage = figures.probed(probe(find_fio(), folder, SHAPE), SHAPE.file_bytes)
+    labels = ["4 writers", "1 reader", "4 readers", "reads during writes", "writes during reads"]
+    assert [job.label for job in storage.measurements] == labels
+    assert {job.io_bytes for job in storage.measurements} == {SHAPE.file_bytes}
+    assert storage.read_bytes_per_second > 0
+    assert all(storage.metadata_seconds(operation) > 0 for operation in ("stat", "open", "rename"))
+    assert [path.name for path in folder.iterdir()] == ["theirs.txt"]
+
+
+def test_memory_gives_no_figures(disk):
+    raw = {**probe(find_fio(), disk, SHAPE, check_only=True), "filesystem": "tmpfs", "fio": [], "data_bytes": 1}
+    storage = figures.probed(raw, SHAPE.file_bytes)
+    assert storage.read_bytes_per_second is None
+    assert "which is memory" in storage.warnings[0]
+    assert scratch.filesystem_type(disk / "/proc/self") == "proc"
+
+
+def test_it_will_not_take_over_half_the_free_space(disk):
+    with pytest.raises(UserError, match=r"not enough free space.*lower kvtier_fio_size"):
+        probe(find_fio(), disk, replace(SHAPE, file_bytes=2**27, data_bytes=int(0.7 * shutil.disk_usage(disk).free)))
+    assert not list(disk.iterdir())
+
+
+def test_a_missing_directory_is_not_made(disk):
+    with pytest.raises(UserError, match="Mount the storage there"):
+        probe(find_fio(), disk / "unmounted", SHAPE)
+    assert not list(disk.iterdir())
+
+
+def test_a_filesystem_without_direct_io_is_refused(disk, monkeypatch):
+    def refuse(*_arguments):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refuse)
+        with pytest.raises(UserError, match="refuses direct I/O"):
+            scratch.check_direct_io(disk)
+
+
+def test_a_failed_job_is_an_error_and_leaves_nothing(disk, tmp_path):
+    # A file size limit makes real fio's writes fail.
+    limited = save(tmp_path / "fio", f"#!/bin/sh\nulimit -f 1\ntrap '' XFSZ\nexec '{find_fio()}' \"$@\"\n")
+    limited.chmod(0o755)
+    with pytest.raises(UserError, match=r"write job failed.*too large"):
+        probe(str(limited), disk, SHAPE)
+    assert not list(disk.iterdir())
+
+
+def test_even_sigkill_leaves_nothing(disk):
+    script = f"from {probe.__module__} import *; probe(find_fio(), Path({str(disk)!r}), {replace(SHAPE, seconds=300)})"
+    with subprocess.Popen([sys.executable, "-c", script]) as process:
+        eventually(lambda: any(disk.glob("*/block.*")))
+        process.send_signal(signal.SIGKILL)
+    eventually(lambda: not any(disk.iterdir()))
