@@ -9,6 +9,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._common.errors import UserError
+from ..module_utils._common.module import attempt
 from ..module_utils._results.evidence import latest_run_id, new_run_id
 from ..module_utils._settings.resolve import NAMES, check_names, resolve
 
@@ -19,11 +20,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        try:
-            return {"changed": False, "settings": self._settings(task_vars or {})}
-        except UserError as error:
-            message = str(error)
-        return {"failed": True, "msg": message}
+        return attempt(lambda: {"settings": self._settings(task_vars or {})})
 
     def _value(self, name: str, variables: dict[str, Any]) -> Any:
         try:

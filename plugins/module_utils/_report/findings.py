@@ -66,14 +66,15 @@ def _sensitivity(results: Results) -> Iterator[Block]:
     tiers = {name: tier for name, tier in storage_tiers(results).items() if tier["sensitivity"]}
     if not tiers:
         return
-    factors = [row["factor"] for row in next(iter(tiers.values()))["sensitivity"]]
+
     yield Heading("Sensitivity to bandwidth", 3)
     yield Paragraph(
         "The typical crossover by the formula, in tokens, if the tier read slower or faster than its figure. Where "
         "storage is about as fast as the GPUs produce cache, a small change moves it a long way."
     )
-    rows = []
+    rows, factors = [], []
     for name, tier in tiers.items():
+        factors = [row["factor"] for row in tier["sensitivity"]]
         needed = tier["needed_read_bytes_per_second"]
         rates = [words.rate(row["read_bytes_per_second"]) for row in tier["sensitivity"]]
         rows.append([f"{name}: bandwidth", *rates, words.rate(needed) if needed else "none is enough"])

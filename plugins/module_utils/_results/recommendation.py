@@ -49,8 +49,12 @@ def _headline(arm: str | None, case: Case) -> str:
         return "Do not offload."
     if arm != "cpu":
         return f"Offload to {arm_words(arm)}."
-    compared = len(case.predicted) > 2 and len(case.predicted) == len(case.arms)
-    return "Offload to CPU memory; the storage assessed is not needed." if compared else "Offload to CPU memory."
+    storage = [(name, summary) for name, summary in case.arms.items() if name.startswith("cpu+")]
+    enough = storage and all(
+        summary and name not in case.too_slow and verdict.compare(summary, case.predicted["cpu"]) == "level"
+        for name, summary in storage
+    )
+    return "Offload to CPU memory; the storage assessed adds little." if enough else "Offload to CPU memory."
 
 
 def _outcome(arm: str, results: Results, case: Case) -> str:
@@ -86,7 +90,7 @@ def _pressure(results: Results, case: Case) -> list[str]:
 
 _OUTCOMES = {
     "worse": "is worse than",
-    "mixed": "gains on one figure and loses on the other against",
+    "mixed": "is a trade between throughput and waiting time, not a clear gain over",
     "level": "is not clearly better than",
     "better": "is not reliably better than",
 }

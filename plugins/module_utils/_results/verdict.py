@@ -14,14 +14,12 @@ TTFT_MARGIN_SECONDS = 0.5
 _USEFUL_PREFIX_SHARE = 0.1
 
 
-def _clearly_ahead(ours: Summary, theirs: Summary) -> bool:
+def _clearly_ahead(first: Summary, second: Summary) -> bool:
     """On throughput or on mean time to first token."""
-    if ours["requests_per_second"] > THROUGHPUT_MARGIN * theirs["requests_per_second"]:
+    if first["requests_per_second"] > THROUGHPUT_MARGIN * second["requests_per_second"]:
         return True
-    if ours["ttft_mean_seconds"] is None or theirs["ttft_mean_seconds"] is None:
-        return False
-    wait = ours["ttft_mean_seconds"]
-    return bool(theirs["ttft_mean_seconds"] > max(TTFT_MARGIN * wait, wait + TTFT_MARGIN_SECONDS))
+    wait, other_wait = first["ttft_mean_seconds"], second["ttft_mean_seconds"]
+    return None not in (wait, other_wait) and other_wait > max(TTFT_MARGIN * wait, wait + TTFT_MARGIN_SECONDS)
 
 
 def compare(ours: Summary, theirs: Summary) -> str:
