@@ -98,3 +98,4 @@ $(UV):
 .tools/%/ready: locks/%.conda.txt | .venv/ready
 	.venv/bin/python tools/conda.py install $< $(@D)
 	@touch $@
+include tests/lab/lab.mk

@@ -1,0 +1,91 @@
+"""Plays OpenShift and its operators. Each double looks at the whole state, and mends what differs."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from kubernetes.dynamic.exceptions import ConflictError, NotFoundError
+
+from lab.doubles import gpu, openshift_ai, platform
+from lab.doubles.cluster import Cluster
+from lab.doubles.crds import Installer
+from lab.doubles.disks import Disks
+from lab.doubles.kuadrant import Kuadrant
+from lab.doubles.local_storage import LocalStorage
+from lab.doubles.lvms import TOPOLVM, Lvms
+from lab.doubles.odf import Odf
+from lab.doubles.operators import Operators
+from lab.doubles.rook import CEPHFS_DRIVER, Rook
+from lab.doubles.seed import seed
+from lab.doubles.subscriptions import Subscriptions
+from lab.doubles.volumes import Driver, Provisioner
+from lab.layout import CEPHFS, XFS, Scratch
+from lab.sandbox.control_plane import fetch
+
+PASS_SECONDS = 0.2
+
+
+def doubles(cluster: Cluster) -> list[Callable[[], None]]:
+    crds, disks, rook = Installer(cluster.scratch), Disks(cluster), Rook(cluster)
+    lvms = Lvms(cluster, disks)
+    drivers = {TOPOLVM: Driver(XFS, False, lvms.refusal), CEPHFS_DRIVER: Driver(CEPHFS, True, rook.refusal)}
+    return [
+        Subscriptions(cluster).reconcile,
+        Operators(cluster, crds).reconcile,
+        lambda: gpu.discover_features(cluster),
+        gpu.GpuOperator(cluster).reconcile,
+        lambda: platform.program_gateways(cluster),
+        lambda: platform.issue_certificates(cluster),
+        lambda: platform.monitor_user_workloads(cluster),
+        Kuadrant(cluster).reconcile,
+        openshift_ai.OpenShiftAi(cluster, crds).reconcile,
+        lambda: openshift_ai.run_leader_worker_sets(cluster),
+        lvms.reconcile,
+        LocalStorage(cluster, disks).reconcile,
+        disks.publish,
+        Odf(cluster).reconcile,
+        rook.reconcile,
+        Provisioner(cluster, drivers).reconcile,
+    ]
+
+
+def end_with_thread(failure: threading.ExceptHookArgs) -> None:
+    """Doubles that have lost a watch would act on stale objects for ever."""
+    traceback.print_exception(failure.exc_value)
+    os._exit(1)
+
+
+def main(scratch: Scratch) -> None:
+    threading.excepthook = end_with_thread
+    while not fetch(scratch, "/readyz"):
+        time.sleep(PASS_SECONDS)
+    cluster = Cluster(scratch)
+    seed(cluster)
+    steps = doubles(cluster)
+    for step in steps:
+        step()
+    print("seeded", flush=True)
+    reported = set()
+    while True:
+        for step in steps:
+            try:
+                step()
+            except (ConflictError, NotFoundError):
+                continue  # The object changed or went meanwhile. The next pass sees that.
+            except Exception:
+                # Like an operator, a double logs what it cannot handle and tries again.
+                place = traceback.format_tb(sys.exc_info()[2])
+                if (key := "".join(place)) not in reported:
+                    reported.add(key)
+                    traceback.print_exc()
+        time.sleep(PASS_SECONDS)
+
+
+if __name__ == "__main__":
+    main(Scratch(Path(sys.argv[1])))

@@ -1,0 +1,71 @@
+"""Node Feature Discovery and the GPU operator."""
+
+from __future__ import annotations
+
+import yaml
+
+from lab.doubles.cluster import Cluster
+from lab.doubles.objects import condition, dig, labels_of, namespace_of
+from lab.doubles.operators import running
+
+NFD = "feature.node.kubernetes.io/"
+NFD_RAN = NFD + "system-os_release.ID"
+BY_VENDOR, BY_CLASS_AND_VENDOR = NFD + "pci-10de.present", NFD + "pci-0302_10de.present"
+GPU_LABELS = {
+    "nvidia.com/gpu.present": "true",
+    "nvidia.com/gpu.count": "8",
+    "nvidia.com/gpu.memory": "81559",
+    "nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3",
+}
+
+
+def discover_features(cluster: Cluster) -> None:
+    if not (csv := running(cluster, "nfd")):
+        return
+    labels: dict[str, str | None] = dict.fromkeys([NFD_RAN, BY_VENDOR, BY_CLASS_AND_VENDOR])
+    for discovery in cluster.all("NodeFeatureDiscovery", namespace_of(csv)):
+        if not cluster.settled(discovery):
+            return
+        settings = yaml.safe_load(dig(discovery, "spec", "workerConfig", "configData", default=""))
+        labels[NFD_RAN] = "rhel"
+        if not cluster.fault("no-gpu"):
+            by_vendor = dig(settings, "sources", "pci", "deviceLabelFields") == ["vendor"]
+            labels[BY_VENDOR if by_vendor else BY_CLASS_AND_VENDOR] = "true"
+        states = {"Available": True, "Upgradeable": True, "Progressing": False, "Degraded": False}
+        cluster.set_status(discovery, conditions=[condition(*state) for state in states.items()])
+    cluster.update(cluster.node, {"metadata": {"labels": labels}})
+
+
+class GpuOperator:
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.offers_gpus = False
+
+    def reconcile(self) -> None:
+        cluster = self.cluster
+        if not (csv := running(cluster, "gpu-operator-certified")):
+            return
+        policies = cluster.all("ClusterPolicy")
+        labels = labels_of(cluster.node)
+        has_gpus = BY_VENDOR in labels and not cluster.fault("no-gpu")
+        reason = "Reconciled" if has_gpus else "NoGPUNodes" if NFD_RAN in labels else "NFDLabelsMissing"
+        for policy in policies[1:]:
+            cluster.set_status(policy, state="ignored")
+        for policy in policies[:1]:
+            is_ready = cluster.settled(policy)
+            cluster.set_status(
+                policy,
+                state="ready" if is_ready else "notReady",
+                namespace=namespace_of(csv),
+                conditions=[condition("Ready", is_ready, reason if is_ready else "OperandNotReady")],
+            )
+        # The driver takes a while longer than the policy admits.
+        self.offer(bool(policies) and has_gpus and cluster.waited(4, policies[0]["metadata"]["uid"], "driver"))
+
+    def offer(self, has_gpus: bool) -> None:
+        if has_gpus or self.offers_gpus:
+            labels = GPU_LABELS if has_gpus else dict.fromkeys(GPU_LABELS)
+            self.cluster.update(self.cluster.node, {"metadata": {"labels": labels}})
+            amount = {"nvidia.com/gpu": "8" if has_gpus else "0"}
+            self.cluster.set_status(self.cluster.node, capacity=amount, allocatable=amount)
+        self.offers_gpus = has_gpus
