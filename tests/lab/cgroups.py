@@ -63,7 +63,7 @@ def hand_down_controllers(group: Path) -> None:
 
 def kill_and_remove(group: Path) -> None:
     """One attempt, deepest first. A cgroup stays until its processes have gone."""
-    for folder, _, _ in os.walk(group, topdown=False):
+    for folder, _folders, _files in os.walk(group, topdown=False):
         path = Path(folder)
         with suppress(OSError):
             # runc freezes a container for moments, and on v1 a frozen process cannot die.

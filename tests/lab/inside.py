@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 40
 
 
 def kubectl(*arguments: str, stdin: str | None = None) -> str:
-    done = subprocess.run(["kubectl", *arguments], input=stdin, capture_output=True, text=True)
+    done = subprocess.run(["kubectl", *arguments], input=stdin, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -286,6 +286,31 @@ def test_images_and_pod_security() -> None:
     expect("pod/unknown", "default", "ImagePull")
     with pytest.raises(AssertionError, match="violates PodSecurity"):
         kubectl("run", "unrestricted", "--image=localhost/kvtier-probe:lab")
+
+
+def test_a_one_copy_filesystem_and_an_external_cluster() -> None:
+    spec = {
+        "metadataPool": {"replicated": {"size": 3}},
+        "dataPools": [{"name": "data", "replicated": {"size": 1, "requireSafeReplicaSize": False}}],
+        "metadataServer": {"activeCount": 1},
+    }
+    apply(new("CephFilesystem", "single", ODF, spec=spec))
+    expect("cephfilesystem/single", ODF, '"phase": "Ready"')
+    expect("cephcluster", ODF, "HEALTH_WARN", "POOL_NO_REDUNDANCY")
+    kubectl("delete", "cephfilesystem/single", "storagecluster/ocs", "-n", ODF, "--timeout=30s")
+
+    apply(
+        new("StorageCluster", "outside", ODF, spec={"externalStorage": {"enable": True}}),
+        claim("outside", "outside-cephfs", "ReadWriteMany"),
+    )
+    expect("cephcluster/outside-cephcluster", ODF, "Connected", "HEALTH_OK")
+    expect("pvc/outside", "default", '"phase": "Bound"')
+
+
+def test_a_volume_set_takes_every_free_disk() -> None:
+    kubectl("delete", "localvolume/disks", "-n", "local", "--timeout=30s")
+    apply(new("LocalVolumeSet", "rest", "local", spec={"storageClassName": "rest"}))
+    expect("localvolumeset/rest", "local", '"totalProvisionedDeviceCount": 4')
 
 
 def test_an_operator_goes_with_its_csv_and_leaves_its_crds() -> None:

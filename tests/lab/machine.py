@@ -39,10 +39,12 @@ def missing_packages() -> list[str]:
     return [package for package, program in PACKAGES.items() if not shutil.which(program)]
 
 
+def succeeds(*command: str) -> bool:
+    return bool(shutil.which(command[0])) and not subprocess.run(command, capture_output=True, check=False).returncode
+
+
 def has_filesystem(name: str) -> bool:
-    if name in Path("/proc/filesystems").read_text().split():
-        return True
-    return bool(shutil.which("modinfo")) and subprocess.run(["modinfo", name], capture_output=True).returncode == 0
+    return name in Path("/proc/filesystems").read_text().split() or succeeds("modinfo", name)
 
 
 def obstacle() -> str | None:
@@ -51,7 +53,7 @@ def obstacle() -> str | None:
         return "it needs x86-64 Linux"
     if os.geteuid() != 0:
         return "it needs root"
-    if not shutil.which("unshare") or subprocess.run(["unshare", *NAMESPACES, "true"], capture_output=True).returncode:
+    if not succeeds("unshare", *NAMESPACES, "true"):
         return "it needs to make namespaces with unshare"
     for device in ("/dev/fuse", "/dev/loop-control", "/dev/kmsg"):
         if not Path(device).exists():
@@ -90,4 +92,4 @@ def install_packages() -> int:
 
 def apt_get(*arguments: str) -> int:
     environment = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-    return subprocess.run(["apt-get", "-qq", *arguments], env=environment, stdout=sys.stderr).returncode
+    return subprocess.call(["apt-get", "-qq", *arguments], env=environment, stdout=sys.stderr)

@@ -82,6 +82,6 @@ def test_the_doubles_and_real_pods_work_through_make() -> None:
     echo = [sys.executable, "-c", "import json, sys; print(json.dumps(sys.argv[1:]))", *words]
     pytest_inside = [sys.executable, "-m", "pytest", "-n", "0", "tests/lab/inside.py"]
     command = f"{shlex.join(echo)} && {shlex.join(pytest_inside)}"
-    done = subprocess.run(["make", "lab", f"CMD={command}"], cwd=CHECKOUT, capture_output=True, text=True)
+    done = subprocess.run(["make", "lab", f"CMD={command}"], cwd=CHECKOUT, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert json.dumps(words) in done.stdout.splitlines()

@@ -84,7 +84,7 @@ LLMInferenceServiceConfig        Namespaced llminferenceserviceconfigs.serving.k
 
 def parse(row: str) -> Kind:
     name, scope, resource, versions = row.split()
-    plural, _, group = resource.partition(".")
+    plural, _dot, group = resource.partition(".")
     return Kind(name, group, versions.split(","), plural, scope == "Namespaced")
 
 

@@ -43,7 +43,7 @@ class LocalStorage:
         self.disks.release(f"{MAKER}/", {holder(owner, entry["storageClassName"]) for owner, entry in entries})
         classes = [
             new("StorageClass", entry["storageClassName"], provisioner=STATIC, volumeBindingMode="WaitForFirstConsumer")
-            for _, entry in entries
+            for _owner, entry in entries
         ]
         cluster.keep(MAKER, "StorageClass", classes)
         wanted = [self.volume(owner, entry, disk) for owner, entry in entries for disk in self.take_disks(owner, entry)]

@@ -23,7 +23,7 @@ class Head(NamedTuple):
 
 
 def order(version: str) -> tuple[list[int], bool, str]:
-    release, _, preview = version.partition("-")
+    release, _dash, preview = version.partition("-")
     return [int(number) for number in re.findall(r"\d+", release)], not preview, preview
 
 
@@ -60,7 +60,8 @@ class Subscriptions:
 
     def resolve(self, subscriptions: list[Object]) -> None:
         """As in OLM, a namespace is resolved as a whole: one plan, held up by any one failure or Manual approval."""
-        if not all([self.cluster.settled(each, 0.5) for each in subscriptions]):  # noqa: C419 (starts every clock)
+        unsettled = [each for each in subscriptions if not self.cluster.settled(each, 0.5)]
+        if unsettled:
             return
         try:
             steps = [(each, head) for each in subscriptions if (head := self.next_step(each, subscriptions))]
@@ -101,11 +102,11 @@ class Subscriptions:
         return head if not plan or self.cluster.settled(plan, 2, "reinstall") else None
 
     def plan(self, steps: list[tuple[Object, Head]], is_manual: bool) -> None:
-        owners = [{key: value for key, value in reference(each).items() if key != "namespace"} for each, _ in steps]
+        owners = [{key: value for key, value in reference(each).items() if key != "namespace"} for each, _head in steps]
         spec = {
             "approval": "Manual" if is_manual else "Automatic",
             "approved": not is_manual,
-            "clusterServiceVersionNames": [head.csv for _, head in steps],
+            "clusterServiceVersionNames": [head.csv for _subscription, head in steps],
         }
         name, namespace = f"install-{secrets.token_hex(3)}", namespace_of(steps[0][0])
         plan = self.cluster.create(new("InstallPlan", name, namespace, {"ownerReferences": owners}, spec=spec))

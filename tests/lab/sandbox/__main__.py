@@ -34,7 +34,7 @@ def in_parallel(*steps: Callable[[], None]) -> None:
 
     for step in steps:
         threading.Thread(target=attempt, args=[step], daemon=True).start()
-    for _ in steps:
+    for _step in steps:
         if failure := outcomes.get():
             raise failure
 

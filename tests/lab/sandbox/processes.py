@@ -18,7 +18,7 @@ class LabError(Exception):
 def run(*command: object) -> str:
     words = [str(word) for word in command]
     try:
-        done = subprocess.run(words, capture_output=True, text=True, timeout=START_SECONDS)
+        done = subprocess.run(words, capture_output=True, text=True, timeout=START_SECONDS, check=False)
     except subprocess.TimeoutExpired:
         raise LabError(f"{' '.join(words)} did not finish") from None
     if done.returncode:
