@@ -46,3 +46,5 @@ async def install(path: Path, prefix: Path) -> None:
 if __name__ == "__main__":
     command, lock_file, *rest = sys.argv[1:]
     asyncio.run(lock(Path(lock_file), rest) if command == "lock" else install(Path(lock_file), Path(rest[0])))
+    # rattler's threads can crash the interpreter while it shuts down.
+    os._exit(0)
