@@ -15,19 +15,27 @@ OLDEST := .tools/oldest/bin
 # Values travel in the environment, so that the shell never reads them.
 SETTINGS := $(foreach name,$(filter kvtier_%,$(.VARIABLES)),-e '{"$(name)": "{{ lookup(\"env\", \"$(name)\") }}"}')
 
-.PHONY: help setup assess report test lint sanity unit integration molecule bench generate lock clean
+.PHONY: help setup test lint sanity unit integration molecule own-cluster cluster bench generate lock clean
 
 help:  ## List the targets
-	@awk -F':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 setup: .venv/ready $(FIO)  ## Install Ansible, the libraries and fio into this checkout
 
-assess report: setup
+PLAYBOOKS := assess report preflight storage platform teardown
+.PHONY: $(PLAYBOOKS)
+$(PLAYBOOKS): setup
 	@.venv/bin/ansible-playbook playbooks/$@.yml $(SETTINGS) $(ARGS)
 assess:  ## Size, probe, predict and report
 report:  ## Rebuild a run's results and report from its evidence
+preflight:  ## Read a cluster, and list what would stop the other playbooks
+storage:  ## Provide the NVMe and CephFS classes
+platform:  ## Provide the GPU stack and OpenShift AI serving
+teardown:  ## Remove what the collection made
 
-test: lint sanity unit integration molecule  ## Every check
+test: lint sanity unit integration molecule  ## Every check that this machine can run
+	@if why=$$($(MAKE) --silent lab-check 2>&1); then $(MAKE) cluster; \
+	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)"; fi
 
 lint: .tools/newest/ready  ## ruff, mypy and ansible-lint
 	$(NEWEST)/ruff check
@@ -48,8 +56,22 @@ integration: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ##
 	$(OLDEST)/pytest tests/playbooks
 	$(NEWEST)/pytest tests/playbooks
 
-molecule: .tools/newest/ready  ## The molecule scenarios
-	PATH="$(CURDIR)/$(NEWEST):$$PATH" MOLECULE_GLOB='molecule/*/molecule.yml' molecule test --all
+MOLECULE := PATH="$(CURDIR)/$(NEWEST):$$PATH" MOLECULE_GLOB="molecule/*/molecule.yml" molecule test --scenario-name
+molecule: .tools/newest/ready  ## The molecule scenario that needs no cluster
+	$(MOLECULE) default
+
+own-cluster: .tools/newest/ready  ## The read-only scenario, on the cluster of ANSIBLE_INVENTORY
+	@test -n "$$ANSIBLE_INVENTORY" || { echo "Set ANSIBLE_INVENTORY to your inventory's absolute path."; exit 2; }
+	$(MOLECULE) own_cluster
+
+IN_LAB := .tools/lab/bin/python -m lab run
+cluster: lab-setup .tools/newest/ready .tools/oldest/ready  ## The cluster roles, each group on a lab of its own
+	$(NEWEST)/pytest -n 0 tests/lab
+	$(IN_LAB) '$(MOLECULE) own_cluster && $(MOLECULE) empty_cluster'
+	$(IN_LAB) '$(MOLECULE) killed_midway'
+	$(IN_LAB) '$(NEWEST)/pytest -n 0 tests/cluster/test_refusals.py'
+	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/cluster/test_shared_cluster.py'
+	$(IN_LAB) '$(NEWEST)/pytest -n 0 tests/cluster/test_probe_jobs.py'
 
 bench: setup  ## Print the accuracy and speed figures that the docs quote
 	@.venv/bin/python tests/bench.py

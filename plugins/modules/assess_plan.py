@@ -26,7 +26,12 @@ EXAMPLES = r"""
 
 RETURN = r"""
 probes:
-  description: The probes that the run has no evidence of yet.
+  description: The directories that the run has no evidence of yet.
+  returned: success
+  type: list
+  elements: dict
+cluster_probes:
+  description: The same for storage classes and buckets.
   returned: success
   type: list
   elements: dict

@@ -126,3 +126,17 @@ def test_a_calibration_of_something_else_is_refused(tmp_path, change, message):
 def test_a_calibration_that_does_not_say_what_it_measured_is_a_warning(tmp_path):
     curves = calibrated(tmp_path, {"model": "/models/meta-llama--Meta-Llama-3.1-70B", "ttft": rows(recompute=float)})
     assert "version, tensor_parallel, kv_cache_dtype and gpu" in curves.calibration.warnings[0]
+
+
+def test_a_crossover_beyond_the_timed_lengths_is_not_called_measured(tmp_path):
+    ttft = rows(recompute=ESTIMATED.recompute(), disk=lambda n: 0.5)
+    storage = figures.stated(6e9, 1e9, 0.01)
+    assert storage_entry(calibrated(tmp_path, {"ttft": ttft}), "disk", storage)["basis"] == "measured"
+    short = storage_entry(calibrated(tmp_path, {"ttft": ttft[:6]}), "disk", storage)
+    assert short["basis"] == "stated"
+    assert "extrapolated" in short["warnings"][0]
+
+
+def test_it_says_when_the_engine_and_not_the_disk_is_the_limit():
+    assert "kvtier_block_size" in storage_entry(ESTIMATED, "t", figures.stated(4e10, 1e9, 0.01))["warnings"][0]
+    assert storage_entry(ESTIMATED, "t", figures.stated(2e10, 1e9, 0.01))["warnings"] == []

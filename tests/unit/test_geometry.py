@@ -103,6 +103,10 @@ def test_what_vllm_would_refuse_is_refused(model, serving, message):
         ({"architectures": ["LlamaWithTricks"]}, "LlamaWithTricks .* cannot be sized"),
         ({"layer_types": ["mamba"] * 32}, "'mamba' cannot be sized"),
         ({"num_hidden_layers": None}, "num_hidden_layers is missing"),
+        (
+            {"model_type": "mistral", "architectures": None, "num_key_value_heads": None},
+            "num_key_value_heads is missing",
+        ),
         ({"hidden_size": -1}, "hidden_size: -1 is negative"),
         ({"quantization_config": {"kv_cache_quant_algo": "NVFP4"}}, "nvfp4, cannot be sized"),
     ],

@@ -76,7 +76,7 @@ def test_an_evicted_prefix_comes_back_from_the_first_tier_that_has_it():
     workload = conversations(first, second, ask(16_384, after=(1,), pause=9), ask(64, after=(2,), pause=999))
     none = replace(NONE, gpu_bytes=16_400 * TOKEN)
     tight, roomy = (replace(none, cpu_bytes=tokens * TOKEN) for tokens in (16_400, 40_000))
-    arms = [none, tight, roomy, replace(tight, device=DISK), replace(none, cpu_bytes=9000 * TOKEN, device=DISK)]
+    arms = [none, tight, roomy, replace(tight, device=DISK), replace(none, cpu_bytes=12_000 * TOKEN, device=DISK)]
     summaries = [alone(arm, workload) for arm in arms]
     assert [round(summary["prompt_share"]["restored"], 2) for summary in summaries] == [0, 0, 0.33, 0.33, 0]
     # Write-through: both prompts are written, once each, and only the one that is needed is read.

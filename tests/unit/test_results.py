@@ -13,6 +13,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._common.errors impo
 from ansible_collections.kvtier.offload.plugins.module_utils._common.writing import write_files
 from ansible_collections.kvtier.offload.plugins.module_utils._results import verdict
 from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
+from ansible_collections.kvtier.offload.plugins.module_utils._results.recommendation import recommend
 from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import (
@@ -75,7 +76,7 @@ def test_a_sites_own_trace_with_no_reuse_gets_a_firm_no(tmp_path):
 
 
 def summary(rate, wait):
-    return {"requests_per_second": rate, "ttft_mean_seconds": wait, "completed": 100}
+    return {"requests_per_second": rate, "ttft_mean_seconds": wait, "ttft_p95_seconds": 2 * wait, "completed": 100}
 
 
 @pytest.mark.parametrize(
@@ -183,3 +184,41 @@ def test_a_disk_that_fills_at_the_last_file_replaces_none(tmp_path, monkeypatch)
             write_files(folder, {"a": "new", "b": "new"})
     assert snapshot(tmp_path) == before
     assert not (tmp_path / "new").exists()
+
+
+def test_a_load_that_no_arm_can_serve_does_not_decide(tmp_path):
+    advice = assessed(tmp_path, concurrency="64,600", duration=300)["recommendation"]
+    assert (advice["arm"], advice["concurrency"]) == ("cpu+nvme", 64)
+    assert "No arm can serve 600 live conversations" in advice["reasons"][-1]
+    assert "cannot serve this load" in assessed(tmp_path, concurrency=600, tiers=[])["recommendation"]["headline"]
+
+
+def test_more_cpu_memory_is_named_when_it_would_do_instead_of_storage(tmp_path):
+    advice = assessed(tmp_path, concurrency=64)["recommendation"]
+    assert advice["headline"].endswith("nvme storage, or to more CPU memory alone.")
+    assert any("One of 512 GiB, with no storage" in reason for reason in advice["reasons"])
+
+
+def test_a_tier_that_could_not_be_predicted_is_in_the_headline(tmp_path):
+    results = assessed(tmp_path, concurrency=4, tiers=[{"name": "nvme", "read_bytes_per_second": "6G"}])
+    assert results["recommendation"]["headline"] == "Do not offload with these tiers. Tier nvme could not be assessed."
+    assert any("no write bandwidth" in warning for warning in results["warnings"])
+
+
+def test_a_verdict_that_another_seed_overturns_is_a_close_call(tmp_path):
+    results = {
+        **assessed(tmp_path, concurrency=8),
+        "trace": {"workload": "site", "conversations": 9, "reusable_prefix_tokens": {}},
+    }
+    assert not recommend(results)["provisional"]
+    results["cross_checks"]["reruns"][-1]["arms"][0]["predicted"]["requests_per_second"] /= 2
+    advice = recommend(results)
+    assert (advice["arm"], advice["borderline"], advice["provisional"]) == ("none", True, True)
+    assert "with seed 44, it chooses CPU memory" in " ".join(advice["reasons"])
+
+
+def test_a_full_tiers_growth_is_what_it_was_offered(tmp_path):
+    results = assessed(tmp_path, concurrency=8, tiers=[{**FAST_TIER, "size": "10Gi"}, {**FAST_TIER, "name": "b"}])
+    small, endless = (arm["predicted"]["storage"] for arm in results["arms"][2:])
+    assert small["written_bytes"] <= 10 * 2**30
+    assert small["offered_bytes"] == pytest.approx(endless["written_bytes"], rel=0.1)

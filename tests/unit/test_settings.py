@@ -79,6 +79,10 @@ def test_another_host_gets_no_default_tier_and_no_relative_path():
         ({"tiers": [{**FAST_TIER, "size": -1}]}, "size: -1 is negative"),
         ({"tiers": [{**FAST_TIER, "read_bytes_per_second": "10Gb/s"}]}, "bits a second"),
         ({"tiers": [{**FAST_TIER, "read_p99_seconds": 450}]}, "write 450ms"),
+        ({"tiers": [{**FAST_TIER, "read_bytes_per_second": 6000}]}, "Give a unit"),
+        ({"tiers": [{"name": "a", "storage_class": "b"}]}, "needs kvtier_target to be openshift"),
+        ({"nvme_disks": "/dev/nvme0n1"}, "can change at boot"),
+        ({"allow_disk_wipe": "maybe"}, "neither true nor false"),
         ({"tiers": "[{name: a"}, "not a valid YAML or JSON list"),
     ],
 )

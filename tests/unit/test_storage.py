@@ -56,6 +56,7 @@ def test_a_useless_recording_is_an_error(output, message):
     ("output", "cause"),
     [
         (fio_output(fio_job(options={"direct": "0"})), "page cache"),
+        (fio_output(fio_job(options={"rate": "100M"})), "held back"),
         (fio_output(fio_job(rate=90e9)), "network port"),
         (fio_output(fio_job(rate=20e9), disk_util=[{"name": "nvme0n1", "read_ios": 9}]), "links of its drives"),
         (fio_output(fio_job(), disk_util=[{"name": "sda", "read_sectors": 2_048_000}]), "only 10% of the bytes"),
@@ -106,3 +107,30 @@ def test_s3_credentials_are_removed_on_reading(tmp_path):
     assert "cret" not in text
     assert "AKIA" not in text
     assert fio.parse(text, "s3.json").measurements[0].bytes_per_second == 2e9
+
+
+def test_the_last_of_several_reports_counts_and_groups_that_overlap_are_one():
+    together = fio_output(fio_job(job_start=1000), fio_job("write", groupid=1, job_start=1010))
+    storage = recorded(fio_output(fio_job(rate=1e6)) + "\n" + together)
+    assert storage.mixed_read_bytes_per_second == 2e9
+
+
+def node(name, rate, p99):
+    runs = [{"name": "any", "output": fio_output(fio_job(side, rate=rate, p99=p99))} for side in ("read", "write")]
+    where = {"host": name, "path": "/cache", "filesystem": "ceph", "free_bytes": None, "data_bytes": 1}
+    return {**where, "fio": runs, "metadata_seconds": {"stat": [p99]}}
+
+
+def test_several_nodes_give_the_worst_nodes_figures_and_their_total():
+    raw = {"storage_class": "c", "cluster": {}, "copies": 1, "at_once": True}
+    storage = figures.probed({**raw, "nodes": [node("a", 1e9, 0.01), node("b", 3e9, 0.2)]}, FILE)
+    assert (storage.read_bytes_per_second, storage.read_p99_seconds, storage.metadata_seconds("stat")) == (
+        1e9,
+        0.2,
+        0.2,
+    )
+    assert (storage.probe["total_read_bytes_per_second"], storage.nodes_at_once) == (4e9, 2)
+    assert [job.label for job in storage.measurements][::2] == ["32 readers on a", "32 readers on b"]
+    assert storage.describe()["non_production"]
+    cached = figures.probed({**raw, "nodes": [node("a", 1e9, 0.01), node("b", 99e9, 0.2)]}, FILE)
+    assert cached.read_bytes_per_second is None

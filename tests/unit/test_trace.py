@@ -132,6 +132,7 @@ def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, form):
         (lines([{**RECORDS[0], "input_length": 48}]), "needs 1 hash_ids of 512 tokens, but there are 3"),
         (lines([{**RECORDS[0], "hash_ids": [1, None, 3]}]), "hash_ids holds None"),
         (lines([weka(turn(0, [1]), {"t": 1, "out": 1})]), "line 1: request 2: in is missing"),
+        (lines([weka({**turn(0, [1, 2]), "in": 1024})]), "cover under half of its 1024"),
         (lines([{**weka(), "hash_id_scope": "global"}]), "only local ids"),
         (lines([RECORDS[0], weka(turn(0, [1]))]), "line 2: this is weka .* mooncake"),
         (lines([{"prompt": "hello"}]), "neither a Weka conversation"),

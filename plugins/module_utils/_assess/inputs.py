@@ -9,10 +9,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from .._cluster.probe_plan import is_on_cluster
 from .._common import words
 from .._common.errors import UserError, about
 from .._crossover.calibration import Calibration, read_calibration
-from .._geometry.model import Model, size_model
+from .._geometry.model import Model, serving_doubts, size_model
 from .._geometry.source import find_model
 from .._probe.jobs import Shape
 from .._results.evidence import ASSESSMENT, Run
@@ -55,6 +56,7 @@ def _model(settings: Settings, warnings: list[str]) -> Model:
             f"the maximum context was lowered to {model.geometry.max_context:,}. vLLM needs --max-model-len to match."
         )
     model.require_fit()
+    warnings += serving_doubts(model)
     if settings["cpu_size"] < model.geometry.file_bytes:
         raise UserError(
             f"kvtier_cpu_size: {words.size(settings['cpu_size'])} is less than one block of "
@@ -99,6 +101,11 @@ def probe_stage(tier: Settings) -> str:
 def _probe(settings: Settings, tier: Settings, file_bytes: int) -> dict[str, Any]:
     threads = (tier["read_threads"], tier["write_threads"])
     shape = Shape(file_bytes, settings["fio_size"], settings["fio_seconds"], *threads)
+    place = {"the inventory's host": settings["host"]}
+    if not tier["path"]:
+        place = {f"kvtier_{name}": settings[name] for name in ("cluster", "gpu_node_selector", "probe_nodes")}
+        place["kvtier_tiers shared"] = tier["shared"]
+    place["kvtier_tiers s3"] = tier["s3"] and f"{tier['s3']['endpoint']}/{tier['s3']['bucket']}"
     return {
         "tier": tier["name"],
         "stage": probe_stage(tier),
@@ -107,8 +114,8 @@ def _probe(settings: Settings, tier: Settings, file_bytes: int) -> dict[str, Any
         # Set-up puts fio beside the controller's Python, which the host's modules may not be using.
         "fio_dir": str(Path(sys.executable).parent) if settings["host_is_controller"] else None,
         "inputs": {
-            "the inventory's host": settings["host"],
-            **{f"kvtier_tiers {key}": tier[key] for key in ("path", "read_threads", "write_threads")},
+            **place,
+            **{f"kvtier_tiers {key}": tier[key] for key in ("path", "storage_class", "read_threads", "write_threads")},
             _FILE_SIZE: file_bytes,
             "kvtier_fio_seconds": shape.seconds,
             "kvtier_fio_size": shape.data_bytes,
@@ -137,12 +144,17 @@ def plan(settings: Settings, check_mode: bool) -> dict[str, Any]:
     """The probes that this run still needs."""
     run, file_bytes = Run(Path(settings["run_dir"])), read_inputs(settings).model.geometry.file_bytes
     run.read(ASSESSMENT)
-    wanted = [_probe(settings, tier, file_bytes) for tier in settings["tiers"] if tier["path"]]
+    wanted = [_probe(settings, tier, file_bytes) for tier in settings["tiers"] if tier["path"] or is_on_cluster(tier)]
     probes = [probe for probe in wanted if not run.has_measured(probe["stage"], probe["inputs"])]
     changed = _prepare_results_dir(run, check_mode)
     # In check mode the default tier's directory has not been made.
     ready = [probe for probe in probes if not (changed and check_mode and probe["path"] == settings["results_dir"])]
-    return {"changed": changed, "probes": ready, "all_probed": not probes}
+    return {
+        "changed": changed,
+        "probes": [probe for probe in ready if probe["path"]],
+        "cluster_probes": [probe for probe in probes if not probe["path"]],
+        "all_probed": not probes,
+    }
 
 
 def record_probe(run_dir: Path, planned: dict[str, Any], output: dict[str, Any], check_mode: bool) -> bool:

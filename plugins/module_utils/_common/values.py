@@ -97,7 +97,9 @@ def rate(value: object) -> int:
     written = text(value)
     if _BITS.search(written):
         raise UserError(f"{shown(value)} reads as bits a second. Give bytes a second, such as 3GB/s.")
-    return size(written.removesuffix("/s"))
+    if (bytes_per_second := size(written.removesuffix("/s"))) < 10**5:
+        raise UserError(f"{shown(value)} would be that many bytes a second. Give a unit, as in 3GB/s.")
+    return bytes_per_second
 
 
 def seconds(value: object, minimum: float = 0, maximum: float = _LARGEST) -> float:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
 from .._common import words
 from .._common.vllm import VLLM
 from .._storage.figures import Storage
+from .costs import estimate
 from .curves import Curve, Curves, through
 
 # On an H100 host, real restores ran at 1.2 to 1.7 times fio's rate; a data-sheet prefill rate is no more certain.
@@ -25,11 +27,30 @@ def plotted(curves: Curves, curve: Curve | None, source: str = "") -> dict[str, 
     }
 
 
-def _measured_range(curves: Curves, source: str, shape: Curve) -> list[int | None]:
-    """From the fastest restores against the slowest recomputes, to the reverse."""
-    picks = ((min, max), (max, min))
-    timings = curves.timings(source)
-    return [curves.crossover(through(timings, shape, ours), curves.recompute(theirs)) for ours, theirs in picks]
+def _is_measured(curves: Curves, source: str, crossover: int | None) -> bool:
+    """Only if both curves were timed beyond the crossover; or, to say "never", at a quarter of the maximum context."""
+    reach = min(max(curves.timings(each), default=0) for each in (source, "recompute"))
+    return reach >= (crossover or curves.geometry.max_context / 4)
+
+
+def _range(curves: Curves, source: str, shapes: tuple[Curve, Curve, Curve]) -> list[int | None]:
+    """`shapes` are the formula at a faster, the given and a slower bandwidth."""
+    timings, (fast, shape, slow) = curves.timings(source), shapes
+    typical = curves.crossover(through(timings, shape))
+    # From the fastest restores against the slowest recomputes, to the reverse.
+    picks = ((min, max), (max, min)) if timings else ()
+    ends = [curves.crossover(through(timings, shape, ours), curves.recompute(theirs)) for ours, theirs in picks]
+    if not _is_measured(curves, source, typical):
+        ends += [curves.crossover(fast), curves.crossover(slow)]
+    ordered = sorted([typical, *ends], key=lambda tokens: tokens or float("inf"))
+    return [ordered[0], ordered[-1]]
+
+
+def _basis(curves: Curves, source: str, crossover: int | None, otherwise: str) -> dict[str, Any]:
+    if _is_measured(curves, source, crossover):
+        return {"basis": "measured", "warnings": []}
+    short = "Its timed restores stop short of the crossover, which is therefore extrapolated. Time longer prefixes."
+    return {"basis": otherwise, "warnings": [short] if curves.timings(source) else []}
 
 
 def _never(curves: Curves, restore: Curve) -> str:
@@ -41,20 +62,18 @@ def _never(curves: Curves, restore: Curve) -> str:
 
 
 def cpu_entry(curves: Curves) -> dict[str, Any]:
-    measured = bool(curves.timings("cpu"))
     typical = through(curves.timings("cpu"), curves.cpu())
     tokens = curves.crossover(typical)
     return {
-        "basis": "measured" if measured else curves.costs.basis,
+        **_basis(curves, "cpu", tokens, curves.costs.basis),
         "crossover_tokens": tokens,
-        "crossover_range_tokens": _measured_range(curves, "cpu", curves.cpu())
-        if measured
-        else [curves.crossover(curves.cpu(factor)) for factor in (UNCERTAINTY, 1 / UNCERTAINTY)],
+        "crossover_range_tokens": _range(
+            curves, "cpu", (curves.cpu(UNCERTAINTY), curves.cpu(), curves.cpu(1 / UNCERTAINTY))
+        ),
         "crossover_reason": None if tokens else _never(curves, typical),
         # No storage is involved, so there is no storage tail.
         "crossover_tokens_p99": tokens,
         "restore_curve": plotted(curves, typical, "cpu"),
-        "warnings": [],
     }
 
 
@@ -85,19 +104,14 @@ def _sensitivity(curves: Curves, storage: Storage, rate: float, latency: float) 
 
 
 def _typical(curves: Curves, name: str, storage: Storage) -> tuple[Curve | None, dict[str, Any]]:
-    rate, latency = storage.read_bytes_per_second, storage.read_typical_seconds or 0.0
-    shape_rate = rate or curves.restore_rate(name)
-    formula = curves.storage(storage, shape_rate, latency) if shape_rate else None
-    if formula is None:
+    rate, latency = storage.read_bytes_per_second or curves.restore_rate(name), storage.read_typical_seconds or 0.0
+    if rate is None:
         why = "There is no trustworthy read bandwidth for this tier."
         return None, {"crossover_tokens": None, "crossover_range_tokens": None, "crossover_reason": why}
+    slowest = min(rate / UNCERTAINTY, storage.mixed_read_bytes_per_second or rate)
+    fast, formula, slow = (curves.storage(storage, each, latency) for each in (rate * UNCERTAINTY, rate, slowest))
     typical = through(curves.timings(name), formula)
-    tokens = curves.crossover(typical)
-    if curves.timings(name) or not rate:
-        span = _measured_range(curves, name, formula)
-    else:
-        slowest = min(rate / UNCERTAINTY, storage.mixed_read_bytes_per_second or rate)
-        span = [curves.crossover(curves.storage(storage, each, latency)) for each in (rate * UNCERTAINTY, slowest)]
+    tokens, span = curves.crossover(typical), _range(curves, name, (fast, formula, slow))
     reason = None if tokens else _why_none(curves, storage, typical, latency)
     return typical, {"crossover_tokens": tokens, "crossover_range_tokens": span, "crossover_reason": reason}
 
@@ -128,14 +142,48 @@ def _tail(curves: Curves, storage: Storage, typical: Curve | None) -> dict[str, 
     }
 
 
+def _doubts(curves: Curves, name: str, storage: Storage) -> Iterator[str]:
+    rate, restored = storage.read_bytes_per_second, curves.restore_rate(name)
+    ceiling = curves.geometry.file_bytes / VLLM.engine_seconds_per_file
+    if rate and not storage.write_bytes_per_second:
+        yield "It has no write bandwidth, so its arm cannot be predicted. Record or state one."
+    if rate and restored and not 1 / 3 < restored / min(rate, ceiling) < 3:
+        yield (
+            f"The calibration's restores read {words.rate(restored)}, but the tier's own figure is {words.rate(rate)}. "
+            "The calibration was used. If it is of another device, rename the tier."
+        )
+    if rate and not restored and rate > ceiling:
+        yield (
+            f"With files this small, vLLM's own cost for each holds restores to about {words.rate(ceiling)}, however "
+            "fast the storage is. A larger kvtier_block_size should lift that, though this has not been measured."
+        )
+
+
+def calibration_doubts(curves: Curves, tier_names: list[str]) -> list[str]:
+    if not curves.calibration:
+        return []
+    unused = sorted(set(curves.calibration.ttft) - {"recompute", "gpu", *(name.lower() for name in tier_names)})
+    doubts = [f"The calibration file's rows for {name} were not used: no tier has that name." for name in unused]
+    longest = max(curves.timings("recompute"))
+    ratio = curves.recompute()(longest) / estimate(curves.geometry).recompute(longest)
+    if not 1 / 5 < ratio < 5:
+        doubts.append(
+            f"The calibration's recompute takes {words.figure(ratio)} times the data-sheet estimate. Check that its "
+            "times are in seconds, and that it is of this model."
+        )
+    return curves.calibration.warnings + doubts
+
+
 def storage_entry(curves: Curves, name: str, storage: Storage) -> dict[str, Any]:
     typical, figures = _typical(curves, name, storage)
     rate, latency = storage.read_bytes_per_second, storage.read_typical_seconds or 0.0
     formula_basis = "stated" if storage.source == "stated" else curves.costs.basis
+    basis = _basis(curves, name if typical else "", figures["crossover_tokens"], formula_basis)
     return {
-        "basis": "measured" if typical and curves.timings(name) else formula_basis,
+        "basis": basis["basis"],
         "formula_basis": formula_basis,
         **storage.describe(),
+        "warnings": [*storage.warnings, *basis["warnings"], *_doubts(curves, name, storage)],
         **figures,
         **_tail(curves, storage, typical),
         "needed_read_bytes_per_second": _needed_rate(curves, storage, latency),

@@ -32,7 +32,7 @@ class Layer:
 
 
 def dimension(config: Config, name: str, default: int | None = None) -> int:
-    if default is not None and not config.get(name):
+    if default is not None and (config.get(name) or "0") == "0":
         return default
     return integer_field(config, name, minimum=1, maximum=2**31)
 
@@ -109,6 +109,9 @@ def _by_type(config: Config, layers: Mapping[str, Layer], other: str, full_every
 
 def plain(config: Config) -> list[Layer]:
     """Llama and its kin. A `sliding_window` with no `layer_types` applies to every layer."""
+    if config.get("model_type", "llama") != "llama":
+        # Only for Llama does its absence mean one for each head; other families have defaults of their own.
+        required(config, "num_key_value_heads")
     layers = {"full_attention": _grouped_query(config)}
     window = dimension(config, "sliding_window", 0)
     if window:
@@ -121,12 +124,14 @@ def plain(config: Config) -> list[Layer]:
 def qwen(config: Config) -> list[Layer]:
     if flag(config, "use_sliding_window"):
         raise UserError("Qwen with use_sliding_window cannot be sized, so no figure is given.")
+    if config.get("model_type") == "qwen3":
+        required(config, "head_dim")
     return plain({**config, "sliding_window": None})
 
 
 def alternating(config: Config, full_every: int = 2) -> list[Layer]:
     """Gemma and gpt-oss: sliding-window layers between full ones."""
-    if config.get("num_kv_shared_layers"):
+    if dimension(config, "num_kv_shared_layers", 0):
         raise UserError("layers that share KV (num_kv_shared_layers) cannot be sized, so no figure is given.")
     kv_heads, head_dim = dimension(config, "num_key_value_heads"), dimension(config, "head_dim")
     own_heads = flag(config, "attention_k_eq_v")
@@ -158,7 +163,9 @@ def deepseek(config: Config) -> list[Layer]:
 
 def qwen3_5(config: Config) -> list[Layer]:
     layers = {
-        "full_attention": _grouped_query(config),
+        "full_attention": _grouped_query(
+            config, dimension(config, "num_key_value_heads"), dimension(config, "head_dim")
+        ),
         "linear_attention": _gated_delta(config, config.get("mamba_ssm_dtype")),
     }
     return _by_type(config, layers, "linear_attention", dimension(config, "full_attention_interval", 4))

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._common import words
 from .._common.errors import UserError, about
+from .._common.gpu import H100
 from .._common.values import count, integer_field, list_field, mapping, number_field
 from .._common.vllm import VLLM
 from .architecture import Architecture, read_architecture
@@ -67,6 +68,18 @@ def _notes(source: ModelSource, architecture: Architecture, geometry: Geometry) 
             "unless the context is extended."
         )
     return notes
+
+
+def serving_doubts(model: Model) -> list[str]:
+    room, doubts = model.headroom, []
+    if room.kv_bytes + room.weight_bytes > 1.1 * room.usable_bytes:
+        doubts.append(
+            f"kvtier_gpu_kv_tokens means a cache of {words.size(room.kv_bytes)}, which with the weights is more than "
+            f"these GPUs have ({words.size(room.usable_bytes)}). It was used as given: check it against vLLM's log."
+        )
+    if model.geometry.tensor_parallel > H100.per_node:
+        doubts.append("A replica this wide spans nodes, and vLLM 0.24.0's storage tiers need it on one.")
+    return doubts
 
 
 def size_model(

@@ -6,6 +6,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from .._common.errors import UserError, about
@@ -43,15 +44,23 @@ def _read_config(config_file: Path, quantization_file: Path | None) -> Config:
 def _from_hub(model: str) -> Config:
     # The library reads these when imported. Without the limit, a closed network can hang it.
     os.environ.update(HF_HUB_ETAG_TIMEOUT=str(_HUB_SECONDS), HF_HUB_DISABLE_PROGRESS_BARS="1")
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
+
+    def is_reachable() -> bool:
+        """One try. A download would go on trying for half a minute before it looked in the cache."""
+        try:
+            get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=_HUB_SECONDS)
+        except Exception as error:
+            return isinstance(error, HfHubHTTPError)
+        return True
 
     try:
-        config_file = Path(hf_hub_download(model, "config.json"))
-        quantization_file = None
+        fetch = partial(hf_hub_download, model, local_files_only=not is_reachable())
+        config_file, quantization_file = Path(fetch("config.json")), None
         # A ModelOpt checkpoint may declare its KV dtype only here.
         with suppress(EntryNotFoundError):
-            quantization_file = Path(hf_hub_download(model, _QUANTIZATION_FILE))
+            quantization_file = Path(fetch(_QUANTIZATION_FILE))
     except Exception as error:  # The library's errors have no common base, and may quote a request's headers.
         cause = "could not be reached or refused it" if isinstance(error, LocalEntryNotFoundError) else "refused it"
         raise UserError(

@@ -86,5 +86,5 @@ def declared_cache_dtype(config: Config) -> str:
     """What the checkpoint turns vLLM's `auto` KV dtype into."""
     quantization = _quantization(config)
     scheme = quantization.get("kv_cache_scheme") or quantization.get("kv_cache_quant_algo")
-    name = f"fp{scheme.get('num_bits')}" if isinstance(scheme, dict) else str(scheme).lower()
+    name = f"fp{dimension(scheme, 'num_bits')}" if isinstance(scheme, dict) else str(scheme).lower()
     return name if scheme and name != "none" else "16-bit"

@@ -53,10 +53,13 @@ def device_spec(
         write_rate=write,
         mixed_read_rate=read * min(1.0, read_kept),
         mixed_write_rate=write * min(1.0, write_kept),
-        read_latency=(storage.read_typical_seconds or 0.0) + storage.metadata_seconds("open"),
+        # A stated tier has only its p99, which nearly every restore meets.
+        read_latency=(storage.read_typical_seconds or storage.read_p99_seconds or 0.0)
+        + storage.metadata_seconds("open"),
         lookup_seconds_per_file=storage.metadata_seconds("stat"),
         capacity=size or float("inf"),
         shared=shared,
+        nodes=storage.nodes_at_once,
     )
 
 
@@ -76,9 +79,8 @@ def _served(job: Job) -> Served:
 
 def predict(arm: Arm, workload: Workload, load: Load) -> Prediction:
     clock = Clock()
-    devices = (
-        [Device(clock, arm.device) for _n in range(1 if arm.device.shared else arm.replicas)] if arm.device else []
-    )
+    spec = arm.device and arm.device.serving(arm.replicas)
+    devices = [Device(clock, spec) for _replica in range(1 if spec.shared else arm.replicas)] if spec else []
     engines = []
     for replica in range(arm.replicas):
         device = devices[replica % len(devices)] if devices else None
@@ -101,6 +103,7 @@ def predict(arm: Arm, workload: Workload, load: Load) -> Prediction:
         {
             "read_bytes": round(sum(device.reads.moved_bytes for device in devices)),
             "written_bytes": round(sum(device.writes.moved_bytes for device in devices)),
+            "offered_bytes": round(sum(device.offered_bytes for device in devices)),
             "devices": len(devices),
             "seconds": clock.stop_at,
             "filled": any(device.is_full for device in devices),

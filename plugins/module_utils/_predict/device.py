@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .clock import Action, Clock, Timer
 
@@ -20,6 +20,15 @@ class DeviceSpec:
     lookup_seconds_per_file: float = 0.0
     capacity: float = float("inf")
     shared: bool = False
+    # The rates were measured for each of this many nodes at once.
+    nodes: int = 1
+
+    def serving(self, replicas: int) -> DeviceSpec:
+        """A shared device has been seen to give that many nodes their rates together."""
+        nodes = min(replicas, self.nodes) if self.shared else 1
+        rates = (self.read_rate, self.write_rate, self.mixed_read_rate, self.mixed_write_rate)
+        read, write, mixed_read, mixed_write = (rate * nodes for rate in rates)
+        return replace(self, read_rate=read, write_rate=write, mixed_read_rate=mixed_read, mixed_write_rate=mixed_write)
 
 
 class _Queue:
@@ -37,14 +46,18 @@ class Device:
     def __init__(self, clock: Clock, spec: DeviceSpec) -> None:
         self.spec = spec
         self.files: set[int] = set()
-        # Written, or about to be. The tier never evicts: once it is full, stores fail.
+        # Offered for writing. The tier never evicts: once it is full, stores fail.
         self.claimed: set[int] = set()
-        self.is_full = False
+        self.offered_bytes = 0.0
         self.reads = _Queue(spec.read_rate, spec.mixed_read_rate)
         self.writes = _Queue(spec.write_rate, spec.mixed_write_rate)
         self._clock = clock
         self._since = 0.0
         self._timer: Timer | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return self.offered_bytes > self.spec.capacity
 
     def read(self, size: float, done: Action) -> None:
         def wait_for_last_file() -> None:

@@ -122,11 +122,11 @@ class Offload:
         """A block keeps its CPU slot until its file is written."""
         new = [item for item in items if item[0] not in device.claimed]
         size = self._files(new) * self._file_bytes
-        device.is_full |= device.writes.queued_bytes + size > device.spec.capacity
-        if not new or device.is_full:
-            return
         keys = {key for key, _size in new}
         device.claimed |= keys
+        device.offered_bytes += size
+        if not new or device.is_full:
+            return
         self.cpu.hold(new)
 
         def written() -> None:

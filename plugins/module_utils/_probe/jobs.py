@@ -7,13 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from .._common.errors import UserError
 from .._common.values import integer_field
 
-# fio keeps a record of every file, and stops scaling not far above this.
-_MAX_FILES = 32768
+# fio keeps a record of every file in a shared pool of fixed size.
+MAX_FILES = 65536
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,16 @@ class Shape:
 
     @property
     def files_per_thread(self) -> int:
-        return max(1, min(self.data_bytes // self.file_bytes, _MAX_FILES) // self.threads)
+        return max(1, min(self.data_bytes // self.file_bytes, MAX_FILES) // self.threads)
 
     @property
     def files(self) -> int:
         return self.files_per_thread * self.threads
+
+    @property
+    def job_limit_seconds(self) -> int:
+        """When a job counts as hung. fio looks at every file before it starts, and waits for I/O in flight."""
+        return self.seconds + 180 + self.files // 100
 
 
 def read_shape(given: Mapping[str, Any]) -> Shape:
@@ -45,52 +51,40 @@ def read_shape(given: Mapping[str, Any]) -> Shape:
     return shape
 
 
-def file_name(thread: int | str, index: int | str) -> str:
-    return f"block.{thread}.{index}"
+class Store(Protocol):
+    """Where the probe's files go: a directory, or a bucket. Each thread has files of its own in a named set."""
+
+    label: str
+    workdir: Path
+
+    def fio_options(self, file_set: str, files: int, writing: bool) -> list[str]:
+        """The engine, and where each thread finds that many files."""
+
+    def whole_files(self, file_set: str) -> set[tuple[int, int]]:
+        """The thread and index of each complete file."""
+
+    def remove(self, file_set: str, threads: range) -> None:
+        """Remove those threads' files."""
+
+    def time_metadata(self) -> dict[str, list[float]]:
+        """Seconds for the operations that fio's latency leaves out."""
 
 
-def _job_file(shape: Shape, *sections: list[str]) -> str:
+def job_file(shape: Shape, *sections: list[str]) -> str:
     common = [
         "[global]",
         "thread=1",
-        "ioengine=psync",
         "direct=1",
         f"bs={shape.file_bytes}",
-        f"filesize={shape.file_bytes}",
-        "openfiles=1",
-        "file_service_type=sequential",
-        "fallocate=none",
         "invalidate=0",
         "time_based=1",
         f"runtime={shape.seconds}",
         "group_reporting=1",
         "exitall_on_error=1",
     ]
-    return "\n".join(common + [line for section in sections for line in section]) + "\n"
+    return "\n".join(common + [line for lines in sections for line in lines]) + "\n"
 
 
-def _writers(threads: int, files: int, names: str) -> list[str]:
-    return ["[write]", "rw=write", f"numjobs={threads}", f"nrfiles={files}", names, "create_on_open=1"]
-
-
-def _readers(threads: int, files: int, names: str) -> list[str]:
-    return ["[read]", "rw=read", f"numjobs={threads}", f"nrfiles={files}", names, "allow_file_create=0"]
-
-
-_BLOCKS = f"filename_format={file_name('$jobnum', '$filenum')}"
-
-
-def write(shape: Shape) -> str:
-    return _job_file(shape, _writers(shape.threads, shape.files_per_thread, _BLOCKS))
-
-
-def read(shape: Shape, threads: int, files_per_thread: int) -> str:
-    return _job_file(shape, _readers(threads, files_per_thread, _BLOCKS))
-
-
-def read_during_writes(shape: Shape, files_per_thread: int) -> str:
-    return _job_file(
-        shape,
-        _readers(shape.read_threads, files_per_thread, _BLOCKS),
-        _writers(shape.write_threads, shape.files_per_thread, "filename_format=new.$jobnum.$filenum"),
-    )
+def section(store: Store, direction: str, threads: int, file_set: str, files: int) -> list[str]:
+    options = store.fio_options(file_set, files, writing=direction == "write")
+    return [f"[{direction}]", f"rw={direction}", f"numjobs={threads}", *options]

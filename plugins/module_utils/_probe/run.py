@@ -9,17 +9,16 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError
-from . import jobs
-from .jobs import Shape
-from .metadata import time_metadata
+from .directory import Directory
+from .jobs import Shape, Store, job_file, section
+from .redaction import scrub
 from .scratch import check_direct_io, check_room, filesystem_type, scratch_directory
 
-# Beyond a job's own length: start-up, and I/O that is still in flight.
-_GRACE_SECONDS = 180
 _PR_SET_PDEATHSIG = 1
 
 
@@ -36,52 +35,57 @@ def _die_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def _run_fio(fio: str, directory: Path, name: str, job_file: str, shape: Shape) -> dict[str, str]:
+def _run_fio(fio: str, store: Store, name: str, job_file: str, seconds: int) -> dict[str, str]:
     try:
         # Run inside the directory: fio gives colons and dollar signs in a path a meaning.
         done = subprocess.run(
             [fio, "--output-format=json+", "--eta=never", "-"],
             input=job_file,
-            cwd=directory,
+            cwd=store.workdir,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=shape.seconds + _GRACE_SECONDS,
+            timeout=seconds,
             check=False,
             preexec_fn=_die_with_parent,
         )
     except subprocess.TimeoutExpired:
-        raise UserError(f"fio's {name} job hung on {directory.parent}. Check the health of the storage.") from None
+        raise UserError(f"fio's {name} job hung on {store.label}. Check the health of the storage.") from None
     if done.returncode:
         complaints = done.stderr.splitlines() + [line for line in done.stdout.splitlines() if line.startswith("fio:")]
-        cause = complaints[0] if complaints else f"exit status {done.returncode}"
-        raise UserError(f"fio's {name} job failed on {directory.parent} ({cause}). Fix that, and run again.")
-    return {"name": name, "job_file": job_file, "output": done.stdout}
+        cause = scrub(complaints[0]) if complaints else f"exit status {done.returncode}"
+        raise UserError(f"fio's {name} job failed on {store.label} ({cause}). Fix that, and run again.")
+    return {"name": name, "job_file": job_file, "output": scrub(done.stdout)}
 
 
-def _whole_files(directory: Path, shape: Shape) -> int:
-    """How many files every writer finished. Slow storage does not get through them all."""
-    for index in range(shape.files_per_thread):
-        for thread in range(shape.threads):
-            block = directory / jobs.file_name(thread, index)
-            if not block.exists() or block.stat().st_size != shape.file_bytes:
-                return index
-    return shape.files_per_thread
+def measure(
+    fio: str, store: Store, shape: Shape, before_job: Callable[[str], None] = lambda name: None
+) -> dict[str, Any]:
+    runs = []
 
+    def run(name: str, *sections: list[str]) -> None:
+        before_job(name)
+        runs.append(_run_fio(fio, store, name, job_file(shape, *sections), shape.job_limit_seconds))
 
-def _measure(fio: str, directory: Path, shape: Shape) -> dict[str, Any]:
-    metadata = time_metadata(directory, shape.seconds)
-    runs = [_run_fio(fio, directory, "write", jobs.write(shape), shape)]
-    files = _whole_files(directory, shape)
+    metadata = store.time_metadata()
+    run("write", section(store, "write", shape.threads, "block", shape.files_per_thread))
+    # Slow storage does not get through all the files, and fio "reads" objects that do not exist at a plausible rate.
+    whole, files = store.whole_files("block"), 0
+    while all((thread, files) in whole for thread in range(shape.threads)):
+        files += 1
     if not files:
-        raise UserError(f"{directory.parent} was too slow to write one file a thread. Raise kvtier_fio_seconds.")
-    runs.append(_run_fio(fio, directory, "one reader", jobs.read(shape, 1, files), shape))
-    runs.append(_run_fio(fio, directory, "many readers", jobs.read(shape, shape.threads, files), shape))
+        raise UserError(
+            f"after the write job, {store.label} lacks a whole file for each thread. Raise kvtier_fio_seconds."
+        )
+    run("one reader", section(store, "read", 1, "block", files))
+    run("many readers", section(store, "read", shape.threads, "block", files))
     # The next job's new files take the place of those it will not read.
-    for thread in range(shape.read_threads, shape.threads):
-        for block in list(directory.glob(jobs.file_name(thread, "*"))):
-            block.unlink()
-    runs.append(_run_fio(fio, directory, "reads during writes", jobs.read_during_writes(shape, files), shape))
+    store.remove("block", range(shape.read_threads, shape.threads))
+    run(
+        "reads during writes",
+        section(store, "read", shape.read_threads, "block", files),
+        section(store, "write", shape.write_threads, "new", shape.files_per_thread),
+    )
     return {"fio": runs, "metadata_seconds": metadata, "data_bytes": files * shape.threads * shape.file_bytes}
 
 
@@ -89,12 +93,14 @@ def check_without_writing(path: Path, shape: Shape) -> dict[str, Any]:
     return {"host": platform.node(), "path": os.fspath(path), "free_bytes": check_room(path, shape)}
 
 
-def probe(fio: str, path: Path, shape: Shape, check_only: bool = False) -> dict[str, Any]:
+def probe(
+    fio: str, path: Path, shape: Shape, check_only: bool = False, before_job: Callable[[str], None] = lambda name: None
+) -> dict[str, Any]:
     try:
         found = check_without_writing(path, shape)
         with scratch_directory(path) as directory:
             check_direct_io(directory)
-            measured = {} if check_only else _measure(fio, directory, shape)
+            measured = {} if check_only else measure(fio, Directory(directory, shape), shape, before_job)
             return {**found, "filesystem": filesystem_type(path), **measured}
     except OSError as error:
         raise UserError(f"the probe failed in {path}: {error.strerror}. Fix that, and run again.") from None

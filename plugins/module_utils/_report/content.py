@@ -26,6 +26,11 @@ def _labels(results: Results) -> list[str]:
     advice = results["recommendation"]
     return [
         *(["Provisional"] if advice["provisional"] else []),
+        *(
+            f"Non-production: {name} keeps one copy"
+            for name, tier in results["tiers"].items()
+            if tier.get("non_production")
+        ),
         f"Basis: {advice['basis']} ({_BASES[advice['basis']]})",
         f"Workload: {advice['workload']} ({_WORKLOADS[advice['workload']]})",
     ]
@@ -109,6 +114,7 @@ def compose(results: Results) -> Document:
 
 def _tier_line(name: str, tier: Results) -> str:
     rate = f", reads {words.rate(tier['read_bytes_per_second'])}" if tier.get("read_bytes_per_second") else ""
+    name += " (non-production)" if tier.get("non_production") else ""
     if not tier["restore_curve"]:
         return f"Tier {name} has no trustworthy figures."
     when = f"beats recomputing from {tier['crossover_tokens']:,} tokens" if tier["crossover_tokens"] else "never pays"

@@ -109,7 +109,14 @@ def crossover(results: Results) -> Iterator[Block]:
 
 def _origin(name: str, tier: Results) -> str:
     if probe := tier["probe"]:
-        return f"{name}: measured by fio in {probe['path']} ({probe['filesystem']}) on {probe['host']}."
+        where = f"a claim of class {probe['storage_class']}" if probe.get("storage_class") else probe["path"]
+        text = f"{name}: measured by fio in {where} ({probe['filesystem']}) on {probe['host']}"
+        if total := probe.get("total_read_bytes_per_second"):
+            text += f", all at once; together they read {words.rate(total)}"
+        copies = (
+            f" Ceph keeps {tier['copies']} {'copy' if tier['non_production'] else 'copies'}." if tier["copies"] else ""
+        )
+        return f"{text}.{copies}"
     return f"{name}: " + ("stated figures, not measured." if tier["source"] == "stated" else "fio recordings.")
 
 
@@ -150,7 +157,10 @@ def storage(results: Results) -> Iterator[Block]:
     if timed := {name: tier["metadata"] for name, tier in tiers.items() if tier["metadata"]}:
         yield Table(
             ["Cost for each file, mean / p99", *_OPERATIONS.values()],
-            [[name, *(_timing(metadata[key]) for key in _OPERATIONS)] for name, metadata in timed.items()],
+            [
+                [name, *(_timing(metadata[key]) if key in metadata else "not applicable" for key in _OPERATIONS)]
+                for name, metadata in timed.items()
+            ],
         )
 
 
@@ -208,11 +218,23 @@ def arms(results: Results) -> Iterator[Block]:
     yield Plot(plots.arms(results), "The predicted arms. None of these figures is a measurement.")
     cases = verdict.cases(results)
     for case in cases:
-        choice = results["recommendation"]["arm"] if case is verdict.heaviest(cases) else case.choice()
-        yield Heading(load_words(results, case), 3)
+        choice = results["recommendation"]["arm"] if case is verdict.deciding(cases) else case.choice()
+        yield Heading(load_words(results, case) + ("" if case.is_served else ": too much for every arm"), 3)
         yield Table(
             _ARM_COLUMNS,
-            [_arm_row(name, summary) for name, summary in case.arms.items()],
+            [
+                _arm_row(
+                    f"{name} (ruled out)"
+                    if name in case.too_slow and results["trace"]["reusable_prefix_tokens"]
+                    else name,
+                    summary,
+                )
+                for name, summary in case.arms.items()
+            ],
             highlighted=[index for index, name in enumerate(case.arms) if name == choice],
         )
-    yield Paragraph("The marked row is the choice for that load. A wait is the time to the first token.", "note")
+    yield Paragraph(
+        "The marked row is the choice for that load. A wait is the time to the first token. A ruled-out arm restores "
+        "more slowly than the GPUs recompute; it can look good only by stalling some users so that the others fit.",
+        "note",
+    )

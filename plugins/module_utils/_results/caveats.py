@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._common import words
+from .._probe.jobs import MAX_FILES
 from . import verdict
 from .recommendation import Results
 
 _FEW_REQUESTS = 100
-_BRIEF_PROBE_SECONDS = 30
-_SMALL_PROBE_BYTES = 16 * 2**30
 
 
 def _cpu_warnings(results: Results) -> Iterator[str]:
@@ -30,6 +29,11 @@ def _cpu_warnings(results: Results) -> Iterator[str]:
 
 
 def warnings(results: Results) -> Iterator[str]:
+    for name in (name for name, tier in results["tiers"].items() if tier.get("non_production")):
+        yield (
+            f"Tier {name} is non-production: it keeps one copy, so the loss of any disk damages it. With three copies "
+            "it would write more slowly than measured here."
+        )
     yield from results["warnings"]
     trace = results["trace"]
     yield from trace["notes"]
@@ -41,14 +45,25 @@ def warnings(results: Results) -> Iterator[str]:
         )
     for name, tier in results["tiers"].items():
         yield from (f"Tier {name}: {warning}" for warning in tier["warnings"])
+        asked = results["inputs"]["kvtier_fio_size"]
+        if tier.get("probe") and (data := tier["probe"]["data_bytes"]) < asked / 2:
+            yield (
+                f"Tier {name}: the probe read only {words.size(data)} of the {words.size(asked)} in kvtier_fio_size. "
+                f"It stops writing after kvtier_fio_seconds, or at {MAX_FILES:,} files."
+            )
     yield from _cpu_warnings(results)
-    arms = verdict.heaviest(verdict.cases(results)).predicted
+    case = verdict.deciding(verdict.cases(results))
+    arms = case.predicted
+    if (distinct := trace["conversations"] or trace["requests"]) < case.concurrency or trace[
+        "requests"
+    ] < _FEW_REQUESTS:
+        yield f"The trace is small: its {distinct:,} entries are played over and over, {case.concurrency:,} at a time."
     for name, summary in arms.items():
         if summary["storage"] and summary["storage"]["filled"]:
             yield f"In arm {name} the storage filled up and stored no more, so it would do worse over a longer time."
         elif summary["storage"] and (probe := results["tiers"][name.removeprefix("cpu+")]["probe"]):
             devices = summary["storage"]["devices"]
-            if (written := summary["storage"]["written_bytes"] / devices) > probe["free_bytes"]:
+            if (written := summary["storage"]["written_bytes"] / devices) > (probe["free_bytes"] or written):
                 yield (
                     f"Arm {name} is predicted to write {words.size(written)}, but the probed disk has only "
                     f"{words.size(probe['free_bytes'])} free. The prediction assumes a larger one of the same speed; "
@@ -59,16 +74,17 @@ def warnings(results: Results) -> Iterator[str]:
 
 
 def _storage_limits(name: str, tier: Results) -> Iterator[str]:
+    if tier["probe"] and tier["probe"]["filesystem"] == "S3":
+        yield f"Tier {name} has no arm: vLLM 0.24.0 logs an S3 tier's keys, so it should not serve from one."
     if tier["source"] != "probe":
         yield f"Tier {name} was not probed here, so the cost of stat, open and rename is left out."
     elif tier["measurements"]:
         seconds, data = max(each["seconds"] for each in tier["measurements"]), tier["probe"]["data_bytes"]
-        if seconds < _BRIEF_PROBE_SECONDS or data < _SMALL_PROBE_BYTES:
-            yield (
-                f"Tier {name} was probed with {words.size(data)} for {seconds:.0f} s a job. A cache in a drive, "
-                "controller, hypervisor or storage server can flatter that. Before buying, use a kvtier_fio_size "
-                "above any such cache, and a kvtier_fio_seconds of 60."
-            )
+        yield (
+            f"Tier {name} was probed with {words.size(data)} for {seconds:.0f} s a job. A larger cache in a drive, "
+            "controller, hypervisor or storage server would flatter that. Before buying, use a kvtier_fio_size above "
+            "any such cache, and a kvtier_fio_seconds of 60 or more."
+        )
 
 
 def limits(results: Results) -> Iterator[str]:

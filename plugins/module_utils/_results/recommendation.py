@@ -42,13 +42,13 @@ def _figures(summary: Summary) -> str:
     )
 
 
-def _headline(arm: str | None, case: Case) -> str:
+def _action(arm: str | None, case: Case, larger_cpu_helps: bool) -> str:
     if arm is None:
         return "No verdict: no request finished in the simulated time."
     if arm == "none":
-        return "Do not offload."
+        return "Do not offload with these tiers." if larger_cpu_helps or _unassessed(case) else "Do not offload."
     if arm != "cpu":
-        return f"Offload to {arm_words(arm)}."
+        return f"Offload to {arm_words(arm)}{', or to more CPU memory alone' if larger_cpu_helps else ''}."
     storage = [(name, summary) for name, summary in case.arms.items() if name.startswith("cpu+")]
     enough = storage and all(
         summary and name not in case.too_slow and verdict.compare(summary, case.predicted["cpu"]) == "level"
@@ -57,12 +57,66 @@ def _headline(arm: str | None, case: Case) -> str:
     return "Offload to CPU memory; the storage assessed adds little." if enough else "Offload to CPU memory."
 
 
+def _unassessed(case: Case) -> list[str]:
+    return [name.removeprefix("cpu+") for name, summary in case.arms.items() if summary is None]
+
+
+def _headline(arm: str | None, case: Case, larger_cpu_helps: bool, borderline: bool) -> str:
+    parts = ["A close call." * borderline, _action(arm, case, larger_cpu_helps)]
+    if arm and not case.is_served:
+        parts.append("These GPUs cannot serve this load either way.")
+    if missing := _unassessed(case):
+        parts.append(f"Tier {words.series(missing)} could not be assessed.")
+    return " ".join(filter(None, parts))
+
+
+def _larger_cpu(arm: str, results: Results, case: Case) -> list[str]:
+    """The smallest larger CPU tier that would do without the chosen storage, or clearly beat a choice that has none."""
+    wanted = ("better", "level") if arm.startswith("cpu+") else ("better",)
+    for larger in results["cross_checks"]["larger_cpu"]:
+        if verdict.compare(larger["predicted"], case.predicted[arm]) in wanted:
+            return [
+                f"This is for a CPU tier of {words.size(results['inputs']['kvtier_cpu_size'])}. One of "
+                f"{words.size(larger['cpu_bytes'])}, with no storage, is predicted to give "
+                f"{_figures(larger['predicted'])}. Price that memory too."
+            ]
+    return []
+
+
+def _dissent(arm: str, results: Results, all_cases: list[Case]) -> list[str]:
+    """Reruns that choose an arm which is clearly better in them, or find no clear gain for this one."""
+    reasons = []
+    for rerun in results["cross_checks"]["reruns"]:
+        (case,) = verdict.cases(results, rerun["arms"])
+        other = verdict.choose(all_cases, case)
+        between_tiers = other and other.startswith("cpu+") and arm.startswith("cpu+")
+        if other and other != arm and not between_tiers:
+            same_seed = rerun["seed"] == results["inputs"]["kvtier_seed"]
+            change = f"run for {rerun['seconds']:,g} s" if same_seed else f"with seed {rerun['seed']}"
+            reasons.append(f"{change}, it chooses {arm_words(other)}")
+    return [f"The simulation does not always agree with itself: {'; '.join(reasons)}."] if reasons else []
+
+
+def _tier_cautions(arm: str, results: Results, case: Case) -> list[str]:
+    traffic, name = case.predicted[arm]["storage"], arm.removeprefix("cpu+")
+    if not traffic:
+        return []
+    tier, cautions = results["tiers"][name], []
+    if tier["size_bytes"] and traffic["offered_bytes"]:
+        hours = tier["size_bytes"] * traffic["devices"] / traffic["offered_bytes"] * traffic["seconds"] / 3600
+        lasts = f"{words.figure(hours)} hours" if hours >= 2 else f"{words.figure(hours * 60)} minutes"
+        cautions.append(f"At this load {name} is full after about {lasts}. The gain then fades, unless it is emptied.")
+    if (share := tier["prefix_token_share_above_p99"]) is not None and share < 0.5:
+        cautions.append(f"When a restore from {name} meets its slowest reads, it is mostly slower than recomputing.")
+    return cautions
+
+
 def _outcome(arm: str, results: Results, case: Case) -> str:
     arms, load = case.predicted, load_words(results, case)
     if arm == "none":
         return (
-            f"With {load}, the GPUs alone are predicted to give {_figures(arms['none'])} for the first token, and no "
-            "tier can be relied on to improve that."
+            f"With {load}, the GPUs alone are predicted to give {_figures(arms['none'])} for the first token, and none "
+            "of the tiers assessed can be relied on to improve that."
         )
     baseline = arms["none"]["requests_per_second"]
     gain = f": {arms[arm]['requests_per_second'] / baseline:.1f} times the throughput" if baseline else ""
@@ -98,16 +152,20 @@ _OUTCOMES = {
 
 def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -> str:
     """Why an offloading arm other than the chosen one was not chosen."""
-    case = verdict.heaviest(all_cases)
+    case = verdict.deciding(all_cases)
     summary, subject = case.arms[name], arm_words(name)
     if summary is None:
         return f"{subject} was not predicted: that tier lacks a trustworthy read or write bandwidth."
     outcome = verdict.compare(summary, case.predicted[arm])
-    harmed = [each for each in all_cases if each.harms(name)]
+    harmed = verdict.harmed(name, all_cases)
     if name in case.too_slow and results["trace"]["reusable_prefix_tokens"]:
-        judgement = "is ruled out: for this workload's prefixes, restoring from that tier is slower than recomputing"
+        judgement = (
+            "is ruled out: for this workload's prefixes, restoring from that tier is slower than recomputing. Any gain "
+            "in its figures comes from stalling some users, or refusing their stores, so that others fit the caches"
+        )
     elif harmed and outcome != "worse":
-        judgement = f"is ruled out: it falls clearly behind no offload with {load_words(results, *harmed)}"
+        loads = load_words(results, *harmed)
+        judgement = f"is ruled out: on throughput or on waiting time, it falls clearly behind no offload with {loads}"
     elif outcome == "level" and arm.startswith("cpu+") and name.startswith("cpu+"):
         judgement = f"is level with {arm_words(arm)}, so choose between them on cost and on ease of running"
     else:
@@ -116,13 +174,20 @@ def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -
 
 
 def _other_loads(arm: str, results: Results, all_cases: list[Case]) -> list[str]:
-    lighter = [case for case in all_cases if case is not verdict.heaviest(all_cases)]
-    return [
-        f"The answer depends on the load: with {load_words(results, *(c for c in lighter if c.choice() == choice))}, "
+    others = [case for case in all_cases if case is not verdict.deciding(all_cases)]
+    served = [case for case in others if case.is_served]
+    reasons = [
+        f"The answer depends on the load: with {load_words(results, *(c for c in served if c.choice() == choice))}, "
         f"it would be {arm_words(choice)}."
-        for choice in dict.fromkeys(case.choice() for case in lighter)
+        for choice in dict.fromkeys(case.choice() for case in served)
         if choice and choice != arm
     ]
+    if unserved := [case for case in others if not case.is_served]:
+        reasons.append(
+            f"No arm can serve {load_words(results, *unserved)}: one request in 20 waits over "
+            f"{verdict.UNSERVED_SECONDS} s in all of them. That takes more GPUs, or larger or faster tiers."
+        )
+    return reasons
 
 
 def _overload(arm: str, case: Case) -> list[str]:
@@ -144,9 +209,10 @@ def _overload(arm: str, case: Case) -> list[str]:
 
 def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
     steps, settings = [], results["inputs"]
+    steps += [f"Get a read and a write bandwidth for {name}: see the warnings." for name in _unassessed(case)]
     if results["trace"]["workload"] != "site":
         steps.append("Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site.")
-    steps.append(f"Check that {case.concurrency} at once is your peak, since the load decides: set kvtier_concurrency.")
+    steps.append("Check that kvtier_concurrency reaches your peak and no further, since the load decides.")
     if any(tier["path"] == settings["kvtier_results_dir"] for tier in settings["kvtier_tiers"]):
         steps.append("The disk that holds this report stood in as a tier. Name your GPU hosts' disks in kvtier_tiers.")
     if results["engine"]["basis"] == "estimated":
@@ -157,7 +223,7 @@ def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
             f"{words.size(settings['kvtier_cpu_size'])} of memory and /dev/shm for its CPU tier."
         )
     if arm and (traffic := case.predicted[arm]["storage"]):
-        name, hourly = arm.removeprefix("cpu+"), traffic["written_bytes"] / traffic["seconds"] * 3600
+        name, hourly = arm.removeprefix("cpu+"), traffic["offered_bytes"] / traffic["seconds"] * 3600
         steps.append(
             f"Plan capacity and clean-up for {name}: it grows by about {words.size(hourly)} an hour at this load, and "
             "vLLM never deletes from it. The files are derived from users' prompts."
@@ -169,20 +235,24 @@ def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
 
 def recommend(results: Results) -> dict[str, Any]:
     all_cases = verdict.cases(results)
-    case, arm = verdict.heaviest(all_cases), verdict.choose(all_cases)
+    case, arm = verdict.deciding(all_cases), verdict.choose(all_cases)
+    larger_cpu = _larger_cpu(arm, results, case) if arm else []
+    dissent = _dissent(arm, results, all_cases) if arm else []
     if arm is None:
         reasons = [f"With {load_words(results, case)}, every arm is still working on its first requests at the end."]
         reasons.append("Raise kvtier_duration, or lower kvtier_concurrency.")
     else:
-        reasons = [_outcome(arm, results, case), *_pressure(results, case), *_overload(arm, case)]
+        reasons = [_outcome(arm, results, case), *_pressure(results, case), *dissent, *larger_cpu]
+        reasons += _overload(arm, case) + _tier_cautions(arm, results, case)
         reasons += [_passed_over(name, arm, results, all_cases) for name in case.arms if name not in (arm, "none")]
         reasons += _other_loads(arm, results, all_cases)
     return {
         "arm": arm,
-        "headline": _headline(arm, case),
+        "headline": _headline(arm, case, bool(larger_cpu), bool(dissent)),
         "basis": case.predicted[arm or "none"]["basis"],
         "workload": results["trace"]["workload"],
-        "provisional": results["trace"]["workload"] != "site",
+        "provisional": results["trace"]["workload"] != "site" or bool(dissent or _unassessed(case)),
+        "borderline": bool(dissent),
         "concurrency": case.concurrency,
         "replicas": case.replicas,
         "reasons": reasons,

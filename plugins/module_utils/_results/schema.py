@@ -52,7 +52,14 @@ _SUMMARY = _object(
         "reusable_share": _SHARE,
         "storage": _or_null(
             _object(
-                {"read_bytes": _COUNT, "written_bytes": _COUNT, "devices": _COUNT, "seconds": _AMOUNT, "filled": _FLAG}
+                {
+                    "read_bytes": _COUNT,
+                    "written_bytes": _COUNT,
+                    "offered_bytes": _COUNT,
+                    "devices": _COUNT,
+                    "seconds": _AMOUNT,
+                    "filled": _FLAG,
+                }
             ),
             "for an arm without storage",
         ),
@@ -80,6 +87,7 @@ _STORAGE_TIER = _object(
     {
         **_TIER["properties"],
         "source": {"enum": ["probe", "recorded", "stated"]},
+        "non_production": _FLAG,
         "storage_basis": _BASIS,
         "formula_basis": _BASIS,
         "read_bytes_per_second": _FIGURE,
@@ -112,6 +120,7 @@ SCHEMA: Schema = {
                     "basis": _BASIS,
                     "workload": _WORKLOAD,
                     "provisional": _FLAG,
+                    "borderline": _FLAG,
                     **_LOAD,
                     "reasons": {**_list(_TEXT), "minItems": 1},
                     "next_steps": _list(_TEXT),
@@ -153,6 +162,12 @@ SCHEMA: Schema = {
                         "measured": _or_null(_SUMMARY, "unless the arm ran on GPUs"),
                     }
                 )
+            ),
+            "cross_checks": _object(
+                {
+                    "reruns": _list(_object({"seed": _COUNT, "seconds": _AMOUNT, "arms": {"type": "array"}})),
+                    "larger_cpu": _list(_object({"cpu_bytes": _COUNT, "predicted": _SUMMARY})),
+                }
             ),
             "inputs": {"type": "object"},
             "versions": {"type": "object", "additionalProperties": _TEXT},

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 Summary = Mapping[str, Any]
-# Smaller differences than these are within what the model gets wrong, and what another seed would change.
+# Smaller differences than these are within what the model gets wrong.
 THROUGHPUT_MARGIN = 1.15
 TTFT_MARGIN = 1.3
 TTFT_MARGIN_SECONDS = 0.5
 _USEFUL_PREFIX_SHARE = 0.1
+# With a longer 95th-percentile wait than this, a load is not being served at all.
+UNSERVED_SECONDS = 60
 
 
 def _clearly_ahead(first: Summary, second: Summary) -> bool:
@@ -46,6 +48,11 @@ class Case:
         arms = self.predicted
         return arm in arms and compare(arms[arm], arms["none"]) in ("worse", "mixed")
 
+    @property
+    def is_served(self) -> bool:
+        waits = [each["ttft_p95_seconds"] for name, each in self.predicted.items() if name not in self.too_slow]
+        return any(wait is not None and wait <= UNSERVED_SECONDS for wait in waits)
+
     def choice(self, barred: Sequence[str] = ()) -> str | None:
         """None if no arm finished a request, since then there is nothing to compare."""
         arms, best = self.predicted, "none"
@@ -63,19 +70,26 @@ def _too_slow(tier: Mapping[str, Any]) -> bool:
     return share is not None and (tier["crossover_tokens"] is None or share < _USEFUL_PREFIX_SHARE)
 
 
-def cases(results: Mapping[str, Any]) -> list[Case]:
+def cases(results: Mapping[str, Any], arms: Sequence[Mapping[str, Any]] = ()) -> list[Case]:
     grouped: dict[tuple[int, int], dict[str, Summary | None]] = {}
-    for arm in results["arms"]:
+    for arm in arms or results["arms"]:
         grouped.setdefault((arm["concurrency"], arm["replicas"]), {})[arm["name"]] = arm["predicted"]
     slow = [name if name == "cpu" else f"cpu+{name}" for name, tier in results["tiers"].items() if _too_slow(tier)]
-    return [Case(concurrency, replicas, arms, slow) for (concurrency, replicas), arms in grouped.items()]
+    return [Case(concurrency, replicas, named, slow) for (concurrency, replicas), named in grouped.items()]
 
 
-def heaviest(all_cases: Sequence[Case]) -> Case:
-    return max(all_cases, key=lambda case: case.concurrency / case.replicas)
+def deciding(all_cases: Sequence[Case]) -> Case:
+    """The heaviest load for each replica that some arm can serve. If none can be served, the lightest."""
+    by_load = sorted(all_cases, key=lambda case: case.concurrency / case.replicas)
+    return next((case for case in reversed(by_load) if case.is_served), by_load[0])
 
 
-def choose(all_cases: Sequence[Case]) -> str | None:
-    """The choice under the heaviest load, among arms that do harm under no load."""
-    deciding = heaviest(all_cases)
-    return deciding.choice([name for name in deciding.arms if any(case.harms(name) for case in all_cases)])
+def harmed(arm: str, all_cases: Sequence[Case]) -> list[Case]:
+    return [case for case in all_cases if case.is_served and case.harms(arm)]
+
+
+def choose(all_cases: Sequence[Case], case: Case | None = None) -> str | None:
+    """The choice under the deciding load, or a rerun of it, among arms that do harm under no other load."""
+    others = [each for each in all_cases if each is not deciding(all_cases)]
+    case = case or deciding(all_cases)
+    return case.choice([name for name in case.arms if harmed(name, others)])

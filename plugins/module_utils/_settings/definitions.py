@@ -11,8 +11,9 @@ from .._common.errors import UserError
 from .._common.vllm import VLLM
 from .._geometry.catalogue import STUDY_MODEL
 from .._geometry.source import is_hub_id
+from . import cluster
 from .setting import Setting, Settings, local_path, matching, one_of, read_all
-from .tiers import TIER_KEYS, parse_tiers
+from .tiers import S3_KEYS, TIER_KEYS, parse_tiers
 
 PREFIX = "kvtier_"
 
@@ -38,8 +39,18 @@ def _context(value: object) -> int:
 
 
 RUN = (
-    Setting("target", one_of("host"), "host", "Where storage is probed: `host`, this machine or one reached by SSH."),
-    Setting("environment", one_of("poc", "production"), "poc", "`poc` or `production`. Recorded with the run."),
+    Setting(
+        "target",
+        one_of("host", "openshift"),
+        "host",
+        "Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.",
+    ),
+    Setting(
+        "environment",
+        one_of("poc", "production"),
+        "poc",
+        "`poc` or `production`. Production refuses storage with one copy.",
+    ),
     Setting("results_dir", local_path, "results", "Holds a folder for each run."),
     Setting(
         "run_id",
@@ -97,7 +108,8 @@ WORKLOAD = (
         "concurrency",
         lambda value: values.counts(value, 4096),
         [16, 32, 64],
-        "Live conversations over all replicas: a number or a list. The verdict is for the highest.",
+        "Live conversations over all replicas: a number or a list. The verdict is for the highest that "
+        "can be served, on the fewest replicas.",
     ),
     Setting("duration", lambda value: values.seconds(value, 1, 86400), 1800, "Seconds of traffic for each arm."),
     Setting("seed", values.integer, 42, "Fixes the synthetic workload and the order of conversations."),
@@ -115,7 +127,8 @@ STORAGE = (
         "tiers",
         parse_tiers,
         None,
-        "The storage tiers to compare. Unset, one tier named `local` on the disk of `kvtier_results_dir`.",
+        "The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`; or on OpenShift, "
+        "`nvme` and `cephfs` on the classes that the `storage` role makes.",
     ),
     Setting(
         "fio_seconds",
@@ -131,10 +144,30 @@ STORAGE = (
     ),
 )
 
-GROUPS = {"Run": RUN, "Model and GPUs": MODEL, "Workload": WORKLOAD, "Storage tiers": STORAGE}
-MAPPINGS = {"Keys of a tier": TIER_KEYS}
-ROLE_SETTINGS = {"assess": (*RUN, *MODEL, *WORKLOAD, *STORAGE), "report": RUN}
+GROUPS = {
+    "Run": RUN,
+    "Model and GPUs": MODEL,
+    "Workload": WORKLOAD,
+    "Storage tiers": STORAGE,
+    "Cluster": cluster.CLUSTER,
+    "Operators": cluster.OPERATORS,
+    "Storage classes": cluster.STORAGE_CLASSES,
+    "Platform": cluster.PLATFORM,
+    "Probing on the cluster": cluster.CLUSTER_PROBE,
+    "Teardown": cluster.TEARDOWN,
+}
+MAPPINGS = {"Keys of a tier": TIER_KEYS, "Keys of a tier's s3": S3_KEYS}
+# What decides an assessment, and so is stored with it.
+ASSESSED = (*RUN, *MODEL, *WORKLOAD, *STORAGE)
 ALL = tuple(setting for group in GROUPS.values() for setting in group)
+ROLE_SETTINGS = {
+    "assess": (*ASSESSED, *cluster.CLUSTER, *cluster.CLUSTER_PROBE),
+    "report": RUN,
+    "preflight": tuple(setting for setting in ALL if setting not in (*WORKLOAD, *cluster.TEARDOWN)),
+    "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES),
+    "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
+    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN),
+}
 
 
 def checked(options: Mapping[str, Any]) -> Settings:

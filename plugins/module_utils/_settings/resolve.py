@@ -23,11 +23,29 @@ def check_names(variables: Iterable[str]) -> None:
             raise UserError(f"{name} is not a setting of this collection. {suggestion(name.lower(), NAMES)}")
 
 
+def provisioned_classes(settings: Settings) -> dict[str, str]:
+    """The classes that the storage role makes, by the name of their tier."""
+    nvme = ("lvms-" if settings["nvme_provider"] == "lvms" else "") + settings["nvme_name"]
+    names = {"nvme": nvme, "cephfs": settings["cephfs_name"]}
+    return {tier: name for tier, name in names.items() if settings[f"{tier}_provider"] != "none"}
+
+
+def _default_tiers(settings: Settings) -> list[Settings] | None:
+    if settings["target"] == "openshift":
+        classes = provisioned_classes(settings).items()
+        return parse_tiers(
+            [{"name": tier, "storage_class": name, "shared": tier == "cephfs"} for tier, name in classes]
+        )
+    return parse_tiers([{"name": "local", "path": settings["results_dir"]}]) if settings["host_is_controller"] else None
+
+
 def _place_tiers(settings: Settings, host_is_controller: bool) -> None:
     if settings["tiers"] is None:
-        default = [{"name": "local", "path": settings["results_dir"]}] if host_is_controller else None
-        settings["tiers"] = default and parse_tiers(default)
+        settings["tiers"] = _default_tiers(settings)
     for tier in settings["tiers"] or []:
+        for source, target in (("path", "host"), ("storage_class", "openshift"), ("s3", "openshift")):
+            if tier[source] and settings["target"] != target:
+                raise UserError(f"kvtier_tiers: tier {tier['name']}: {source} needs kvtier_target to be {target}.")
         if tier["path"] and host_is_controller:
             tier["path"] = local_path(tier["path"])
         elif tier["path"] and not tier["path"].startswith("/"):

@@ -70,5 +70,8 @@ def read_mapping(definitions: Iterable[Setting], value: object) -> Settings:
     given, known = values.mapping(items[0] if len(items) == 1 else value), [each.name for each in definitions]
     for key in given:
         if key not in known:
-            raise UserError(f"{values.shown(key)} is not a known key. {suggestion(str(key), known)}")
+            # A missing space after a YAML colon puts the value, perhaps a secret, in the key.
+            raise UserError(
+                f"{values.shown(re.split('[:= ]', str(key))[0])} is not a known key. {suggestion(str(key), known)}"
+            )
     return read_all(definitions, given)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from .._common import values, words
 from .._common.errors import UserError, about
 from .._common.vllm import VLLM
+from .._probe.bucket import ACCESS_KEY, SECRET_KEY
+from .cluster import object_name
 from .setting import Setting, Settings, list_of, local_path, matching, read_mapping
 
 _RESERVED = ("none", "cpu", "gpu", "recompute")
-_SOURCES = ("path", "fio_results", "read_bytes_per_second")
+_SOURCES = ("path", "storage_class", "s3", "fio_results", "read_bytes_per_second")
 _MAX_THREADS = 512
 
 
@@ -25,6 +28,50 @@ def _latency(value: object) -> float:
     return seconds
 
 
+def _endpoint(value: object) -> str:
+    # The value is not shown, since people put credentials in addresses.
+    if not re.fullmatch(r"https?://[\w.\[\]:-]+/?", str(value).strip()):
+        raise UserError("give just a scheme, a host and a port, such as https://s3.example.org:8443.")
+    return str(value).strip().rstrip("/")
+
+
+def _credential(value: object) -> str:
+    if isinstance(value, (dict, list)) or not re.fullmatch(r"[!-~]+", str(value).strip()):
+        raise UserError("give the key as text, with no spaces.")
+    return str(value).strip()
+
+
+S3_KEYS = (
+    Setting("endpoint", _endpoint, None, "Required. As the pods reach it, such as `https://s3.example.org`."),
+    Setting(
+        "bucket", object_name, None, "Required. It must exist. The probe uses a prefix of its own, and empties it."
+    ),
+    Setting("region", matching(r"[\w-]+", "letters, digits and dashes"), "us-east-1", "The region to sign for."),
+    Setting("verify_tls", values.boolean, True, "Check the server's certificate against the image's CAs."),
+    Setting("secret", object_name, None, f"A Secret in `kvtier_namespace` with `{ACCESS_KEY}` and `{SECRET_KEY}`."),
+    Setting("access_key", _credential, None, "In place of `secret`; from Ansible Vault or the environment."),
+    Setting("secret_key", _credential, None, "Goes with `access_key`. Neither is ever shown or stored."),
+)
+
+
+def _s3(value: object) -> Settings:
+    """Without the keys, which only `s3_credentials` gives out."""
+    s3 = read_mapping(S3_KEYS, value)
+    values.required(s3, "endpoint")
+    values.required(s3, "bucket")
+    keys = [s3.pop("access_key"), s3.pop("secret_key")]
+    if any(keys) if s3["secret"] else not all(keys):
+        raise UserError("give either secret, or both access_key and secret_key.")
+    return s3
+
+
+def s3_credentials(tiers: object, position: int) -> dict[str, str]:
+    """Empty if the tier names a Secret."""
+    (tier,) = values.listed(values.listed(tiers)[position])
+    s3 = read_mapping(S3_KEYS, tier["s3"])
+    return {} if s3["secret"] else {ACCESS_KEY: s3["access_key"], SECRET_KEY: s3["secret_key"]}
+
+
 TIER_KEYS = (
     Setting(
         "name",
@@ -35,6 +82,8 @@ TIER_KEYS = (
     Setting("shared", values.boolean, False, "Whether all replicas see the same files."),
     Setting("size", values.size, None, "Capacity. vLLM never evicts a file, so stores fail once it is full."),
     Setting("path", values.text, None, "Source: an existing directory on the target host. fio runs there."),
+    Setting("storage_class", object_name, None, "Source: a class of the cluster. fio runs as a Job on a claim of it."),
+    Setting("s3", _s3, None, "Source: a bucket, which a Job probes. It gets a crossover, but no arm."),
     Setting("fio_results", list_of(local_path), None, "Source: fio JSON files, or folders of them, made elsewhere."),
     Setting("read_bytes_per_second", values.rate, None, "Source: a stated figure, such as `6GB/s`."),
     Setting("write_bytes_per_second", values.rate, None, "Stated with it. Without it, the arm is not predicted."),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,6 +12,7 @@ from .._common import words
 from .._common.errors import UserError
 from .._common.reading import read_text
 from .._common.stats import percentile
+from .._probe.redaction import scrub
 from . import fio
 from .fio import Measurement
 
@@ -33,6 +34,9 @@ class Storage:
     measurements: list[Measurement] = field(default_factory=list)
     metadata: dict[str, dict[str, float | None]] = field(default_factory=dict)
     probe: dict[str, Any] | None = None
+    # The rates are one node's, while this many loaded the storage together.
+    nodes_at_once: int = 1
+    copies: int | None = None
     fio_versions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -44,6 +48,7 @@ class Storage:
         return {
             **asdict(self),
             "storage_basis": "stated" if self.source == "stated" else "measured",
+            "non_production": self.copies == 1,
             "measurements": [{"label": each.label, **asdict(each)} for each in self.measurements],
         }
 
@@ -98,7 +103,7 @@ def _from_recordings(source: str, recordings: Sequence[fio.Recording], file_byte
 def read_recordings(paths: Sequence[str]) -> dict[str, str]:
     """Each file's text, free of credentials. A folder stands for the JSON files in it."""
     files = [file for path in map(Path, paths) for file in sorted(path.glob("[!.]*.json")) or [path]]
-    return {str(file): fio.scrub(read_text(file)) for file in files}
+    return {str(file): scrub(read_text(file)) for file in files}
 
 
 def recorded(outputs: Mapping[str, str], file_bytes: int) -> Storage:
@@ -114,7 +119,7 @@ def _timing(samples: Sequence[float]) -> dict[str, float | None]:
     }
 
 
-def probed(raw: Mapping[str, Any], file_bytes: int) -> Storage:
+def _one_host(raw: Mapping[str, Any], file_bytes: int) -> Storage:
     where = {name: raw[name] for name in ("host", "path", "filesystem", "free_bytes", "data_bytes")}
     recordings = [fio.parse(run["output"], f"fio's {run['name']} job") for run in raw["fio"]]
     if raw["filesystem"] in _MEMORY_FILESYSTEMS:
@@ -122,6 +127,49 @@ def probed(raw: Mapping[str, Any], file_bytes: int) -> Storage:
         return Storage("probe", probe=where, warnings=[warning])
     metadata = {operation: _timing(samples) for operation, samples in raw["metadata_seconds"].items()}
     return replace(_from_recordings("probe", recordings, file_bytes), metadata=metadata, probe=where)
+
+
+def _worst(pick: Callable[[list[float]], float], figures: Sequence[float | None]) -> float | None:
+    """Unknown if any node's is."""
+    known = [figure for figure in figures if figure is not None]
+    return pick(known) if len(known) == len(figures) else None
+
+
+def _several_hosts(raw: Mapping[str, Any], file_bytes: int) -> Storage:
+    """A replica may land on any node, so each figure is the worst node's."""
+    nodes = {node["host"]: _one_host(node, file_bytes) for node in raw["nodes"]}
+    each, several = list(nodes.values()), len(nodes) > 1
+    figures: dict[str, Any] = {
+        name: _worst(min if "bytes" in name else max, [getattr(storage, name) for storage in each])
+        for name in (entry.name for entry in fields(Storage))
+        if name.endswith(("_per_second", "_seconds"))
+    }
+    slowest = max(each, key=lambda storage: storage.metadata_seconds("stat", "open"))
+    at_once = raw["at_once"] and several
+    return replace(
+        slowest,
+        **figures,
+        measurements=[
+            replace(job, node=node if several else None)
+            for node, storage in nodes.items()
+            for job in storage.measurements
+        ],
+        warnings=[
+            f"{node}: {text}" if several else text for node, storage in nodes.items() for text in storage.warnings
+        ],
+        probe={
+            **(slowest.probe or {}),
+            "host": words.series(list(nodes)),
+            **{name: raw[name] for name in ("storage_class", "cluster")},
+            "total_read_bytes_per_second": _worst(sum, [s.read_bytes_per_second for s in each]) if at_once else None,
+        },
+        nodes_at_once=len(nodes) if at_once else 1,
+        copies=raw["copies"],
+    )
+
+
+def probed(raw: Mapping[str, Any], file_bytes: int) -> Storage:
+    return _several_hosts(raw, file_bytes) if "nodes" in raw else _one_host(raw, file_bytes)
 
 
 def stated(read_bytes_per_second: float, write_bytes_per_second: float | None, p99_seconds: float | None) -> Storage:

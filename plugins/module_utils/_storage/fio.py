@@ -21,8 +21,8 @@ MIN_SAMPLES_FOR_P99 = 200
 # One drive's PCIe 5.0 x4 link; and a 400 Gb/s network port, for storage that shows no local device.
 _DRIVE_BYTES_PER_SECOND = 16e9
 _NETWORK_BYTES_PER_SECOND = 50e9
+_OPENING = re.compile(r"^[ \t]*(\{)", re.MULTILINE)
 _SYNCHRONOUS_ENGINES = ("sync", "psync", "vsync", "pvsync", "pvsync2", "mmap", "http")
-_SECRET = re.compile(r"(http_\w*(?:key|keyid|token|pass|user)\"?\s*[:=]\s*)(\"(?:[^\"\\]|\\.)*\"|\S+)")
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,13 @@ class Measurement:
     bytes_per_second: float | None
     p50_seconds: float | None
     p99_seconds: float | None
+    node: str | None = None
 
     @property
     def label(self) -> str:
-        if self.mixed:
-            return "reads during writes" if self.direction == "read" else "writes during reads"
-        return words.plural(self.streams, "reader" if self.direction == "read" else "writer")
+        alone = words.plural(self.streams, "reader" if self.direction == "read" else "writer")
+        mixed = "reads during writes" if self.direction == "read" else "writes during reads"
+        return (mixed if self.mixed else alone) + (f" on {self.node}" if self.node else "")
 
 
 @dataclass(frozen=True)
@@ -54,15 +55,12 @@ class Recording:
     warnings: list[str]
 
 
-def scrub(output: str) -> str:
-    """fio repeats its S3 credentials among the job options."""
-    return _SECRET.sub(r'\1"(removed)"', output)
-
-
 def _document(output: str, source: str) -> Json:
     """fio prints its complaints ahead of the JSON, and a pod's log may add more after it."""
-    start = re.search(r"^\s*(\{)", output, re.MULTILINE)
-    document = decode_at(output, start.start(1), source)[0] if start else {}
+    document, end = {}, 0
+    # With --status-interval there are several, and the last covers the whole run.
+    while start := _OPENING.search(output, end):
+        document, end = decode_at(output, start.start(1), source)
     if "jobs" not in document:
         raise UserError(f"{source} is not fio's JSON output. Record it with --output-format=json+.")
     if failure := re.search(r"^fio: .*\berr(?:or)?\b.*$", output, re.MULTILINE):
@@ -101,8 +99,12 @@ def _streams(jobs: list[Json], options: Json, seconds: float) -> int:
     return threads * (1 if synchronous else int(optional_number(options, "iodepth") or 1))
 
 
-def _cache_sign(document: Json, options: Json, direction: str, rate: float) -> str | None:
-    """Why only a cache can explain this rate, if so."""
+def _objection(document: Json, options: Json, direction: str, rate: float) -> str | None:
+    """Why this rate is not the storage's own, if so."""
+    if options.get("ioengine") == "null":
+        return "the null engine does no I/O"
+    if throttle := next((name for name in ("rate", "rate_iops", "thinktime") if name in options), None):
+        return f"the job was held back by its option {throttle}"
     direct = str(options.get("direct", "0")) != "0" or str(options.get("buffered")) == "0"
     if not direct and options.get("ioengine") != "http":
         return "the job did not use direct=1, so it timed the page cache"
@@ -138,8 +140,10 @@ def _measure(document: Json, jobs: list[Json], direction: str, warnings: list[st
     shape = (direction, all(active.values()), _streams(jobs, all_options[0], seconds), round(moved / samples), samples)
     withheld = Measurement(*shape, seconds, None, None, None)
     for options in all_options:
-        if sign := _cache_sign(document, options, direction, rate):
-            warnings.append(f"No figure for {withheld.label}: {sign}. Measure with direct I/O on the real device.")
+        if sign := _objection(document, options, direction, rate):
+            warnings.append(
+                f"No figure for {withheld.label}: {sign}. Measure the real device, with direct I/O and no throttle."
+            )
             return withheld
     p50, p99 = _percentile(sides, 50), _percentile(sides, 99)
     if p50 is None or p99 is None:
@@ -154,6 +158,17 @@ def _measure(document: Json, jobs: list[Json], direction: str, warnings: list[st
     return Measurement(*shape, seconds, rate, p50, p99)
 
 
+def _group_of(job: Json, groups: Mapping[str, list[Json]]) -> str:
+    """A new_group with no stonewall runs beside the group before it. Newer versions give start times that show it."""
+    start = optional_number(job, "job_start")
+    for name, (first, *_others) in groups.items():
+        began = optional_number(first, "job_start")
+        lasted = max(number_field(mapping(required(first, side)), "runtime") for side in ("read", "write"))
+        if start and began and abs(start - began) < lasted / 2:
+            return name
+    return str(job.get("groupid"))
+
+
 def parse(output: str, source: str) -> Recording:
     document = _document(output, source)
     groups: dict[str, list[Json]] = {}
@@ -165,7 +180,9 @@ def parse(output: str, source: str) -> Recording:
                     f"job {job.get('jobname')} failed with error {job.get('error') or job.get('first_error')}. "
                     "Fix that, and record it again."
                 )
-            groups.setdefault(str(job.get("groupid")), []).append(job)
+            if "mixed" in job and "read" not in job:
+                raise UserError("reads and writes are reported as one. Record it without unified_rw_reporting.")
+            groups.setdefault(_group_of(job, groups), []).append(job)
         found = [_measure(document, jobs, side, warnings) for jobs in groups.values() for side in ("read", "write")]
         if not any(found):
             raise UserError("no job read or wrote anything. Record it again.")

@@ -79,6 +79,11 @@ def _call(entry: Record, start: float, block_tokens: int) -> _Call:
     input_tokens, ids = integer_field(entry, "in", 0, MAX_TOKENS), _block_ids(entry)
     if len(ids) > ceil(input_tokens / block_tokens):
         raise UserError(f"{len(ids)} hash_ids of {block_tokens} tokens exceed its {input_tokens}. Check block_size.")
+    if len(ids) < input_tokens // block_tokens // 2:
+        raise UserError(
+            f"{len(ids)} hash_ids of {block_tokens} tokens cover under half of its {input_tokens}, so its reuse would "
+            "be understated. Check block_size."
+        )
     output_tokens = integer_field(entry, "out", 0, MAX_TOKENS)
     return _Call(start, input_tokens, output_tokens, ids, _interval(entry, "api_time"), _interval(entry, "think_time"))
 

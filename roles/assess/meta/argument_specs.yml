@@ -6,11 +6,11 @@ argument_specs:
     options:
       kvtier_target:
         type: raw
-        description: 'Where storage is probed: `host`, this machine or one reached by SSH.'
+        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
         default: host
       kvtier_environment:
         type: raw
-        description: '`poc` or `production`. Recorded with the run.'
+        description: '`poc` or `production`. Production refuses storage with one copy.'
         default: poc
       kvtier_results_dir:
         type: raw
@@ -69,7 +69,7 @@ argument_specs:
       kvtier_concurrency:
         type: raw
         description: 'Live conversations over all replicas: a number or a list. The verdict is for the
-          highest.'
+          highest that can be served, on the fewest replicas.'
         default:
           - 16
           - 32
@@ -93,7 +93,8 @@ argument_specs:
         default: 60
       kvtier_tiers:
         type: raw
-        description: The storage tiers to compare. Unset, one tier named `local` on the disk of `kvtier_results_dir`.
+        description: The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`;
+          or on OpenShift, `nvme` and `cephfs` on the classes that the `storage` role makes.
       kvtier_fio_seconds:
         type: raw
         description: The length of each of a tier's four fio jobs.
@@ -103,3 +104,37 @@ argument_specs:
         description: The data written for each tier, which the jobs then read and rewrite. At least one
           file for each thread.
         default: 2Gi
+      kvtier_cluster:
+        type: raw
+        description: 'The cluster that you mean: its API address or its cluster ID. Required.'
+      kvtier_namespace:
+        type: raw
+        description: Where a run's Jobs and claims go. It is made if need be.
+        default: kvtier
+      kvtier_gpu_node_selector:
+        type: raw
+        description: Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.
+        default: {}
+      kvtier_gpu_taints:
+        type: raw
+        description: Keys of the taints on those nodes, to tolerate.
+        default:
+          - nvidia.com/gpu
+      kvtier_wait_seconds:
+        type: raw
+        description: The longest wait for any one step.
+        default: 1800
+      kvtier_probe_image:
+        type: raw
+        description: The image built from `images/probe/Containerfile`, where the nodes can pull it.
+      kvtier_image_pull_secret:
+        type: raw
+        description: A pull secret for it, in `kvtier_namespace`.
+      kvtier_probe_nodes:
+        type: raw
+        description: The most nodes to probe a class from at once.
+        default: 3
+      kvtier_allow_shared_load:
+        type: raw
+        description: 'Consent: load storage that others use, which is any but a node-local class.'
+        default: false

@@ -14,7 +14,7 @@
     label: "{{ __kvtier_probe.tier }}"
 
 - name: Measure each directory
-  ansible.builtin.include_tasks: measure.yml
+  ansible.builtin.include_tasks: directory.yml
   loop: "{{ __kvtier_plan.probes }}"
   loop_control:
     loop_var: __kvtier_probe

@@ -16,6 +16,10 @@
 - name: Probe the directories
   ansible.builtin.import_tasks: directories.yml
 
+- name: Probe the cluster's storage
+  ansible.builtin.import_tasks: cluster.yml
+  when: __kvtier_plan.cluster_probes | length > 0
+
 - name: Compute the crossovers and predict the arms
   kvtier.offload.assess_predict:
     settings: "{{ __kvtier_checked.settings }}"

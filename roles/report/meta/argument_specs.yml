@@ -6,11 +6,11 @@ argument_specs:
     options:
       kvtier_target:
         type: raw
-        description: 'Where storage is probed: `host`, this machine or one reached by SSH.'
+        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
         default: host
       kvtier_environment:
         type: raw
-        description: '`poc` or `production`. Recorded with the run.'
+        description: '`poc` or `production`. Production refuses storage with one copy.'
         default: poc
       kvtier_results_dir:
         type: raw

@@ -1,0 +1,13 @@
+---
+# On the lab: check mode, an install from nothing, a second run, and a full teardown.
+prerun: false
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${ANSIBLE_INVENTORY}
+  playbooks:
+    converge: ../shared/converge.yml
+    side_effect: ../shared/teardown.yml
+scenario:
+  test_sequence: [syntax, prepare, converge, idempotence, verify, side_effect]

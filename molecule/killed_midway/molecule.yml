@@ -1,0 +1,13 @@
+---
+# On the lab: both roles are killed at several points, and then started again.
+prerun: false
+ansible:
+  executor:
+    args:
+      ansible_playbook:
+        - --inventory=${ANSIBLE_INVENTORY}
+  playbooks:
+    converge: ../shared/converge.yml
+    side_effect: ../shared/teardown.yml
+scenario:
+  test_sequence: [prepare, converge, idempotence, side_effect]

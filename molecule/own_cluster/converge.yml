@@ -1,0 +1,3 @@
+---
+- name: Preflight
+  ansible.builtin.import_playbook: kvtier.offload.preflight

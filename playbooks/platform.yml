@@ -1,0 +1,6 @@
+---
+- name: Provide the serving platform
+  hosts: "{{ 'kvtier' if 'kvtier' in groups else 'localhost' }}"
+  gather_facts: false
+  roles:
+    - kvtier.offload.platform

@@ -1,0 +1,6 @@
+---
+- name: Provide the storage classes
+  hosts: "{{ 'kvtier' if 'kvtier' in groups else 'localhost' }}"
+  gather_facts: false
+  roles:
+    - kvtier.offload.storage

@@ -1,0 +1,6 @@
+---
+- name: Tear down
+  hosts: "{{ 'kvtier' if 'kvtier' in groups else 'localhost' }}"
+  gather_facts: false
+  roles:
+    - kvtier.offload.teardown

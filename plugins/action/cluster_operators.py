@@ -1,0 +1,24 @@
+"""Installs or adopts operators."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..module_utils._cluster.changes import Changes
+from ..module_utils._cluster.operators import install
+from ..module_utils._cluster.packages import PACKAGES
+from ..module_utils._settings.setting import Settings
+from ..plugin_utils._actions import ClusterAction, Result
+
+
+class ActionModule(ClusterAction):
+    OPTIONS: ClassVar[dict[str, Any]] = {
+        "owner": {"type": "str", "choices": ["storage", "platform"], "required": True},
+        "packages": {"type": "list", "elements": "str", "choices": list(PACKAGES), "required": True},
+    }
+
+    def act(self, options: dict[str, Any], settings: Settings) -> Result:
+        survey, wait = self.connect(settings)
+        changes = Changes(survey.cluster, options["owner"], self.say)
+        namespaces = install(changes, survey, options["packages"], wait)
+        return {**changes.result(), "namespaces": namespaces}

@@ -1,0 +1,18 @@
+"""Lists everything that would stop the given stages."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..module_utils._preflight.run import STAGES, preflight
+from ..module_utils._settings.setting import Settings
+from ..plugin_utils._actions import ClusterAction, Result
+
+
+class ActionModule(ClusterAction):
+    OPTIONS: ClassVar[dict[str, Any]] = {
+        "stages": {"type": "list", "elements": "str", "choices": STAGES, "required": True}
+    }
+
+    def act(self, options: dict[str, Any], settings: Settings) -> Result:
+        return preflight(self.survey(settings), options["stages"], self.say)

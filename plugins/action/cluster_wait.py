@@ -1,0 +1,31 @@
+"""Waits for cluster objects."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..module_utils._cluster.wait import Expectation
+from ..module_utils._settings.setting import Settings
+from ..plugin_utils._actions import ClusterAction, Result
+
+_TEXTS = ("name", "namespace", "labels", "until", "fail_when", "stuck_when", "pods_in", "what", "hint")
+
+
+class ActionModule(ClusterAction):
+    OPTIONS: ClassVar[dict[str, Any]] = {
+        "goals": {
+            "type": "list",
+            "elements": "dict",
+            "required": True,
+            "options": {"kind": {"required": True}, "count": {"type": "int"}, **{name: {} for name in _TEXTS}},
+        }
+    }
+
+    def act(self, options: dict[str, Any], settings: Settings) -> Result:
+        survey, wait = self.connect(settings)
+        expectations = [
+            Expectation(**{key: value for key, value in goal.items() if value}) for goal in options["goals"]
+        ]
+        if self._task.check_mode:
+            self.say("  check mode: not waiting")
+        return {"found": [state.found for state in wait([each.goal(survey.cluster) for each in expectations])]}

@@ -1,0 +1,196 @@
+"""The cluster's API, reached as kubernetes.core reaches it: by K8S_AUTH_* variables, or a kubeconfig."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any
+from urllib.parse import quote
+
+from .._common.errors import UserError, about, suggestion
+from .._common.values import boolean
+from .kinds import KINDS
+from .objects import Object, Ref, ref
+
+_REQUEST_SECONDS = (10, 60)
+_RETRY_SECONDS = (0.5, 1, 2, 4, 8, 15)
+_TRANSIENT = (0, 429, 500, 502, 503, 504)
+_PAGE = 500
+
+
+class ApiError(UserError):
+    """Status 0 means that no answer came."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def _configuration(environment: Mapping[str, str]) -> Any:
+    from kubernetes import client, config
+
+    def option(name: str) -> str | None:
+        return environment.get(f"K8S_AUTH_{name}") or None
+
+    settings = client.Configuration()
+    if option("HOST"):
+        # Never fill in from a kubeconfig: its credentials are for another server.
+        settings.host = str(option("HOST")).rstrip("/")
+        settings.cert_file, settings.key_file = option("CERT_FILE"), option("KEY_FILE")
+    else:
+        # Nor use a pod's own account: in Automation Platform that is the wrong cluster.
+        path = option("KUBECONFIG") or environment.get("KUBECONFIG") or "~/.kube/config"
+        try:
+            config.load_kube_config(path, option("CONTEXT"), settings, persist_config=False)
+        except Exception as error:  # A parser's message may quote the file, and so a token.
+            raise UserError(
+                f"no cluster to talk to: {path} is missing, malformed or lacks that context ({type(error).__name__}). "
+                "Log in and set KUBECONFIG, or set K8S_AUTH_HOST and K8S_AUTH_API_KEY."
+            ) from None
+    if token := option("API_KEY"):
+        settings.api_key = dict.fromkeys(("authorization", "BearerToken"), f"Bearer {token.strip()}")
+        settings.refresh_api_key_hook = None
+    settings.ssl_ca_cert = option("SSL_CA_CERT") or settings.ssl_ca_cert
+    settings.proxy = option("PROXY") or settings.proxy
+    with about("K8S_AUTH_VERIFY_SSL"):
+        settings.verify_ssl = boolean(option("VERIFY_SSL") or settings.verify_ssl)
+    settings.retries = 0
+    return settings
+
+
+def _path(kind: str, namespace: str | None = None, name: str = "") -> str:
+    if kind not in KINDS:
+        raise UserError(f"the kind {kind} is not one that this collection knows. {suggestion(kind, KINDS)}")
+    known = KINDS[kind]
+    scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and known.namespaced else ""
+    return (
+        f"/{'apis' if known.group else 'api'}/{known.api_version}{scope}/{known.plural}/{quote(name, safe='')}".rstrip(
+            "/"
+        )
+    )
+
+
+class Cluster:
+    def __init__(self, environment: Mapping[str, str], check_mode: bool = False) -> None:
+        import urllib3
+        from kubernetes import client, dynamic
+
+        settings = _configuration(environment)
+        self.url, self.verifies_tls, self.check_mode = str(settings.host), bool(settings.verify_ssl), check_mode
+        # Preflight reports that once; the library would on every request.
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        self._client = dynamic.DynamicClient(client.ApiClient(settings), discoverer=lambda *_unused: None)
+        self._answered = False
+
+    def _once(self, method: str, path: str, body: Object | None, query: Mapping[str, Any]) -> str:
+        from kubernetes.client.exceptions import ApiException
+        from urllib3.exceptions import HTTPError
+
+        try:
+            options = {"query_params": list(query.items()), "_request_timeout": _REQUEST_SECONDS}
+            return str(
+                self._client.request(method, path, body, serialize=False, **options).data.decode(errors="replace")
+            )
+        except ApiException as error:
+            try:
+                cause = json.loads(error.body)["message"]
+            except (TypeError, ValueError, KeyError):
+                cause = error.reason
+            advice = " Log in again, or renew K8S_AUTH_API_KEY." if error.status == 401 else ""
+            raise ApiError(error.status or 0, f"{self.url} refused {method} {path}: {cause}.{advice}") from None
+        except HTTPError as error:
+            cause = getattr(error, "reason", None) or error
+            raise ApiError(
+                0, f"cannot reach {self.url} ({cause}). Check the address, the network and its CA."
+            ) from None
+
+    def _request(self, method: str, path: str, body: Object | None = None, **query: Any) -> str:
+        """Rides out a brief outage, or a new operator's webhook that is not up yet. A wrong address fails at once."""
+        for pause in _RETRY_SECONDS if self._answered else ():
+            try:
+                return self._once(method, path, body, query)
+            except ApiError as error:
+                if error.status not in _TRANSIENT:
+                    raise
+            time.sleep(pause)
+        answer = self._once(method, path, body, query)
+        self._answered = True
+        return answer
+
+    def _read(self, path: str, **query: Any) -> str | None:
+        try:
+            return self._request("GET", path, **query)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def _write(self, method: str, path: str, body: Object) -> Object:
+        dry_run = {"dryRun": "All"} if self.check_mode else {}
+        return dict(json.loads(self._request(method, path, body, fieldValidation="Strict", **dry_run)))
+
+    def get(self, wanted: Ref) -> Object | None:
+        answer = self._read(_path(wanted.kind, wanted.namespace, wanted.name))
+        return json.loads(answer) if answer else None
+
+    def serves(self, kind: str) -> bool:
+        return self._read(_path(kind), limit=1) is not None
+
+    def list(self, kind: str, namespace: str | None = None, labels: str = "", fields: str = "") -> list[Object]:
+        """Empty, too, if the kind is not installed."""
+        query = {key: value for key, value in (("labelSelector", labels), ("fieldSelector", fields)) if value}
+        items = []
+        while answer := self._read(_path(kind, namespace), limit=_PAGE, **query):
+            page = json.loads(answer)
+            items += [{"apiVersion": KINDS[kind].api_version, "kind": kind, **item} for item in page["items"] or []]
+            query["continue"] = page.get("metadata", {}).get("continue")
+            if not query["continue"]:
+                break
+        return items
+
+    def create(self, new: Object) -> Object:
+        return self._write("POST", _path(new["kind"], new["metadata"].get("namespace")), new)
+
+    def update(self, wanted: Ref, change: Callable[[Object], None]) -> tuple[Object, Object] | None:
+        """Read, change and write back, so that nobody's edit in between is lost. Before and after, if they differ."""
+        for _attempt in range(10):
+            before = self.get(wanted)
+            if before is None:
+                raise ApiError(404, f"{wanted} does not exist.")
+            after = deepcopy(before)
+            change(after)
+            if after == before:
+                return None
+            try:
+                self._write("PUT", _path(wanted.kind, wanted.namespace, wanted.name), after)
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+            else:
+                return before, after
+        raise UserError(f"{wanted} keeps being changed by something else. Run this again when it has settled.")
+
+    def delete(self, found: Object) -> None:
+        """Only this very object: not a later one of the same name."""
+        if self.check_mode:
+            return
+        wanted, options = ref(found), {"preconditions": {"uid": found["metadata"]["uid"]}}
+        policy = "Foreground" if wanted.kind == "Job" else "Background"
+        try:
+            self._request(
+                "DELETE", _path(wanted.kind, wanted.namespace, wanted.name), {**options, "propagationPolicy": policy}
+            )
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+
+    def log(self, pod: Object) -> str:
+        return self._read(f"{_path('Pod', ref(pod).namespace, ref(pod).name)}/log") or ""
+
+    def may(self, verb: str, kind: str, namespace: str = "", subresource: str = "") -> bool:
+        """The review is a question; the server stores nothing."""
+        asked = {"verb": verb, "group": KINDS[kind].group, "resource": KINDS[kind].plural, "subresource": subresource}
+        review = {"spec": {"resourceAttributes": {**asked, "namespace": namespace}}}
+        return bool(json.loads(self._request("POST", _path("SelfSubjectAccessReview"), review))["status"]["allowed"])

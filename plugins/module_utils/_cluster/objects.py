@@ -1,0 +1,71 @@
+"""Kubernetes objects as plain dictionaries, and the marks that say which are ours."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+Object = dict[str, Any]
+# Its value is the part that made the object: storage, platform or run.
+OWNER = "kvtier.offload/owner"
+RUN = "kvtier.offload/run"
+# An annotation that lists what we added to an object.
+RECORD = "kvtier.offload/merged"
+GPU = "nvidia.com/gpu"
+
+
+class Ref(NamedTuple):
+    kind: str
+    name: str
+    namespace: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+def dig(value: Any, *path: str, default: Any = None) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return default if value is None else value
+
+
+def ref(found: Object) -> Ref:
+    return Ref(found["kind"], name_of(found), namespace_of(found))
+
+
+def name_of(found: Object) -> str:
+    return str(found["metadata"]["name"])
+
+
+def namespace_of(found: Object) -> str:
+    return str(found["metadata"].get("namespace", ""))
+
+
+def labels_of(found: Object | None) -> Mapping[str, str]:
+    return dict(dig(found, "metadata", "labels", default={}))
+
+
+def created(found: Object) -> str:
+    """In a form that sorts by time."""
+    return str(dig(found, "metadata", "creationTimestamp", default=""))
+
+
+def is_ours(found: Object | None) -> bool:
+    return OWNER in labels_of(found)
+
+
+def condition(found: Object | None, name: str) -> Object:
+    return next((each for each in dig(found, "status", "conditions", default=[]) if each["type"] == name), {})
+
+
+def gpus_of(node: Object) -> int:
+    return int(dig(node, "status", "allocatable", GPU, default=0))
+
+
+def is_active(pod: Object) -> bool:
+    return dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+
+
+def some(found: list[Object]) -> str:
+    """A few of them by name, for a message."""
+    return ", ".join(str(ref(each)) for each in found[:3]) + (f" and {len(found) - 3} more" if len(found) > 3 else "")

@@ -1,0 +1,109 @@
+"""Runs one tier's probe as Jobs, brings the results back, and removes the Jobs whatever happens."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from .._common.errors import UserError, about
+from .._probe import pod
+from .._probe.jobs import Shape
+from .._settings.setting import Settings
+from .api import Cluster
+from .changes import Changes
+from .objects import Object, dig, name_of, namespace_of, ref
+from .probe_manifests import PROBE, Manifests
+from .probe_plan import BUILD_THE_IMAGE, ProbePlan
+from .survey import Survey
+from .teardown import RUN_KINDS, remove_all
+from .wait import Expectation, Goal, State, Waiter
+
+
+def _log(cluster: Cluster, job: Object) -> str:
+    pods = cluster.list("Pod", namespace_of(job), f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}")
+    return cluster.log(pods[0]) if pods else ""
+
+
+def _goal(cluster: Cluster, job: Object, node: str) -> Goal:
+    expected = Expectation(
+        "Job",
+        name_of(job),
+        namespace_of(job),
+        until="status.succeeded",
+        fail_when="conditions.Failed.message || conditions.FailureTarget.message",
+        what=f"fio on {node}",
+    ).goal(cluster)
+
+    def look() -> State:
+        state = expected.look()
+        if not state.found:
+            return replace(state, fatal=f"{ref(job)} was deleted")
+        if state.fatal and "OOMKilled" not in state.fatal and (lines := _log(cluster, job).splitlines()):
+            return replace(state, fatal=lines[-1].removeprefix(pod.FAILURE).removesuffix("."))
+        if state.stuck and "Image" in state.stuck:
+            return replace(state, stuck=f"{state.stuck}. {BUILD_THE_IMAGE}")
+        return replace(state, summary="running") if dig(state.found[0], "status", "ready") else state
+
+    return replace(expected, look=look)
+
+
+def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str]) -> list[Object]:
+    security = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    changes.ensure({"kind": "Namespace", "metadata": {"name": manifests.settings["namespace"], "labels": security}})
+    # The Jobs are held back until all that they own exists.
+    jobs = [changes.create({**job, "spec": {**job["spec"], "suspend": True}}) for job in manifests.jobs()]
+    owners = [{"apiVersion": "batch/v1", "kind": "Job", "name": name_of(j), "uid": j["metadata"]["uid"]} for j in jobs]
+    for owned in [manifests.code(), *manifests.claims(), *([manifests.secret(credentials)] if credentials else [])]:
+        changes.create({**owned, "metadata": {**owned["metadata"], "ownerReferences": owners}})
+    for job in jobs:
+        changes.cluster.update(ref(job), lambda found: found["spec"].update(suspend=False))
+    return jobs
+
+
+def probe_tier(
+    survey: Survey, wait: Waiter, tier: Settings, shape: Shape, run_id: str, credentials: dict[str, str]
+) -> dict[str, Any]:
+    cluster, plan, changes = survey.cluster, ProbePlan(survey, tier), Changes(survey.cluster, "run", lambda _line: None)
+    manifests = Manifests(survey.settings, tier, shape, [name_of(node) for node in plan.nodes], run_id)
+
+    def clear() -> None:
+        found = [
+            each
+            for kind in RUN_KINDS
+            for each in cluster.list(kind, survey.settings["namespace"], f"{PROBE}={manifests.name}")
+        ]
+        remove_all(changes, wait, found)
+
+    def guard() -> None:
+        if strain := plan.strain():
+            raise UserError(f"the probe was stopped, because {strain}. Have that seen to before you run it again.")
+
+    with about(f"tier {tier['name']}"):
+        if plan.loads_shared_storage and not survey.settings["allow_shared_load"]:
+            raise UserError("loading storage that others use needs kvtier_allow_shared_load.")
+        if cause := plan.strain(before_writing=True) or (None if plan.nodes else "no GPU node is ready"):
+            raise UserError(f"the probe cannot start, because {cause}. Run the preflight playbook.")
+        # What a killed controller left ran with nobody watching Ceph, and perhaps with other settings.
+        clear()
+        try:
+            jobs = _start(changes, manifests, credentials)
+            replace(wait, timeout=wait.timeout + manifests.load_seconds)(
+                [_goal(cluster, job, node) for job, node in zip(jobs, manifests.nodes)], guard
+            )
+            nodes = [pod.unpack(_log(cluster, job)) for job in jobs]
+        except BaseException:
+            with suppress(UserError):
+                clear()
+            raise
+        try:
+            clear()
+        except UserError as error:
+            wait.say(f"The result is kept, but not everything was removed; `teardown` tries again. {error}")
+    return {
+        "nodes": nodes,
+        "storage_class": tier["storage_class"],
+        "at_once": tier["shared"],
+        "copies": plan.copies,
+        "cluster": {"id": survey.cluster_id, "openshift": survey.version},
+    }

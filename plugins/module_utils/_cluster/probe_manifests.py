@@ -1,0 +1,151 @@
+"""The Jobs, claims and ConfigMap of one tier's probe. The pods pass the `restricted` security level."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+import json
+import re
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from .._probe.jobs import Shape
+from .._settings.setting import Settings
+from .objects import RUN, Object
+from .teardown import run_label
+
+PROBE = "kvtier.offload/probe"
+_VOLUME, _CODE = "/cache", "/code"
+# If the controller dies, a finished Job removes itself after this long, and with it all that it owns.
+_TTL_SECONDS = 3600
+
+
+def code_archive() -> str:
+    """The probe's package, so that no image holds our code."""
+    core, archive = Path(__file__).parents[1], io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as bundle:
+        for folder in ("", "_common/", "_probe/"):
+            bundle.writestr(zipfile.ZipInfo(f"kvtier/{folder}__init__.py"), "")
+            for source in sorted((core / folder).glob("[a-z]*.py")) if folder else ():
+                bundle.writestr(zipfile.ZipInfo(f"kvtier/{folder}{source.name}"), source.read_bytes())
+    return base64.b64encode(archive.getvalue()).decode()
+
+
+@dataclass(frozen=True)
+class Manifests:
+    settings: Settings
+    tier: Settings
+    shape: Shape
+    nodes: list[str]
+    run_id: str
+
+    @property
+    def name(self) -> str:
+        """The same for a relaunch of this run, and different for any other."""
+        identity = hashlib.sha256(json.dumps([self.run_id, self.tier["name"]]).encode()).hexdigest()[:10]
+        return f"kvtier-{re.sub('[^a-z0-9]', '-', self.tier['name'].lower())[:30]}-{identity}"
+
+    @property
+    def load_seconds(self) -> int:
+        """Four fio jobs, and the timing of metadata."""
+        return 5 * self.shape.seconds
+
+    def _metadata(self, name: str) -> Object:
+        labels = {RUN: run_label(self.run_id), PROBE: self.name}
+        return {"name": name, "namespace": self.settings["namespace"], "labels": labels}
+
+    def _claim_name(self, index: int) -> str:
+        return self.name if self.tier["shared"] else f"{self.name}-{index}"
+
+    def claims(self) -> list[Object]:
+        """One that all nodes share, or one for each."""
+        if self.tier["s3"]:
+            return []
+        # The probe takes at most half of what is free, and the filesystem needs some room itself.
+        size = int(2.2 * self.shape.files * self.shape.file_bytes * (len(self.nodes) if self.tier["shared"] else 1))
+        spec = {
+            "storageClassName": self.tier["storage_class"],
+            "accessModes": ["ReadWriteMany" if self.tier["shared"] else "ReadWriteOnce"],
+            "resources": {"requests": {"storage": f"{size // 2**30 + 2}Gi"}},
+        }
+        names = dict.fromkeys(map(self._claim_name, range(len(self.nodes))))
+        return [{"kind": "PersistentVolumeClaim", "metadata": self._metadata(name), "spec": spec} for name in names]
+
+    def code(self) -> Object:
+        return {"kind": "ConfigMap", "metadata": self._metadata(self.name), "binaryData": {"probe.zip": code_archive()}}
+
+    def secret(self, credentials: dict[str, str]) -> Object:
+        return {"kind": "Secret", "metadata": self._metadata(self.name), "stringData": credentials}
+
+    def _container(self, node: str) -> Object:
+        s3 = self.tier["s3"]
+        order = {
+            "shape": asdict(self.shape),
+            "node": node,
+            "together": len(self.nodes) if self.tier["shared"] else 1,
+            "wait_seconds": self.settings["wait_seconds"],
+            "volume": _VOLUME,
+            "s3": s3,
+        }
+        # A buffer for each thread, a copy in the HTTP engine, and fio's record of every file.
+        memory = f"{(3 * self.shape.threads * self.shape.file_bytes + self.shape.files * 4096) // 2**20 + 512}Mi"
+        mounts = {"code": _CODE, "tmp": "/tmp"} | ({} if s3 else {"cache": _VOLUME})
+        return {
+            "name": "probe",
+            "image": self.settings["probe_image"],
+            # Kubernetes would expand $(...) in an argument.
+            "command": ["python3", "-m", "kvtier._probe.pod", json.dumps(order).replace("$", "$$")],
+            "env": [{"name": "PYTHONPATH", "value": f"{_CODE}/probe.zip"}, {"name": "HOME", "value": "/tmp"}],
+            "envFrom": [{"secretRef": {"name": s3["secret"] or self.name}}] if s3 else [],
+            # No CPU limit: throttling would be measured as the storage's latency.
+            "resources": {"requests": {"cpu": "500m", "memory": memory}, "limits": {"memory": memory}},
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "volumeMounts": [{"name": name, "mountPath": path} for name, path in mounts.items()],
+        }
+
+    def _pod(self, index: int, node: str) -> Object:
+        volumes = [{"name": "code", "configMap": {"name": self.name}}, {"name": "tmp", "emptyDir": {}}]
+        if not self.tier["s3"]:
+            volumes.append({"name": "cache", "persistentVolumeClaim": {"claimName": self._claim_name(index)}})
+        # Through the scheduler, not nodeName, or a claim that waits for its first consumer is never bound.
+        on_node = {
+            "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
+        }
+        pull_secret = self.settings["image_pull_secret"]
+        return {
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "terminationGracePeriodSeconds": 120,
+            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": on_node}},
+            "tolerations": [{"key": key, "operator": "Exists"} for key in self.settings["gpu_taints"]],
+            "imagePullSecrets": [{"name": pull_secret}] if pull_secret else [],
+            # OpenShift assigns the user and the group.
+            "securityContext": {
+                "runAsNonRoot": True,
+                "seccompProfile": {"type": "RuntimeDefault"},
+                "fsGroupChangePolicy": "OnRootMismatch",
+            },
+            "containers": [self._container(node)],
+            "volumes": volumes,
+        }
+
+    def jobs(self) -> list[Object]:
+        return [
+            {
+                "kind": "Job",
+                "metadata": self._metadata(f"{self.name}-{index}"),
+                "spec": {
+                    "backoffLimit": 0,
+                    "activeDeadlineSeconds": int(self.settings["wait_seconds"] + 4 * self.shape.job_limit_seconds),
+                    "ttlSecondsAfterFinished": _TTL_SECONDS,
+                    "template": {"metadata": {"labels": self._metadata("")["labels"]}, "spec": self._pod(index, node)},
+                },
+            }
+            for index, node in enumerate(self.nodes)
+        ]

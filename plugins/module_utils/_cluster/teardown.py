@@ -1,0 +1,169 @@
+"""Removes what the collection made, in the reverse order of need, and keeps whatever is in use."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from .._settings.setting import Settings
+from . import usage
+from .changes import Changes
+from .merges import records, revert
+from .objects import OWNER, RUN, Object, Ref, created, dig, is_active, labels_of, name_of, namespace_of, ref
+from .packages import came_with
+from .wait import Waiter, gone
+
+RUN_KINDS = ("Job", "PersistentVolumeClaim", "Secret", "ConfigMap")
+_CERT_MANAGER = "openshift-cert-manager-operator"
+MONITORING = Ref("ConfigMap", "cluster-monitoring-config", "openshift-monitoring")
+# Our additions to objects of these kinds are undone just before our own objects of the kind go.
+_MERGED_INTO = ("StorageCluster", "LVMCluster", "Node", "DataScienceCluster", "Authorino", "Service", "ConfigMap")
+_ORDER = (
+    *("StorageClass", "CephFilesystem", "StorageCluster", "Node", "LVMCluster", "LocalVolume"),
+    *("DataScienceCluster", "Gateway", "Kuadrant", "Authorino", "Service", "GatewayClass", "ConfigMap"),
+    *("ClusterPolicy", "NodeFeatureDiscovery", "Subscription", "OperatorGroup", "Namespace"),
+)
+
+
+def run_label(run_id: str) -> str:
+    """A label's value must end in a letter or a digit."""
+    return run_id if run_id[-1].isalnum() else f"{run_id[:62]}x"
+
+
+def remove_all(changes: Changes, wait: Waiter, objects: Sequence[Object]) -> None:
+    """Jobs first, since a claim stays while a pod has it. Then wait for the volumes too, which hold the data."""
+    cluster = changes.cluster
+    names = [dig(each, "spec", "volumeName") for each in objects if each["kind"] == "PersistentVolumeClaim"]
+    volumes = [cluster.get(Ref("PersistentVolume", name)) for name in names if name]
+    for batch in (
+        [each for each in objects if each["kind"] == "Job"],
+        [each for each in objects if each["kind"] != "Job"],
+    ):
+        for found in batch:
+            changes.delete(found)
+        wait([gone(cluster, found) for found in batch])
+    wait(
+        [gone(cluster, each) for each in volumes if each and each["spec"]["persistentVolumeReclaimPolicy"] == "Delete"]
+    )
+
+
+class Teardown:
+    def __init__(self, changes: Changes, settings: Settings, wait: Waiter) -> None:
+        self._changes, self._cluster, self._settings, self._wait = changes, changes.cluster, settings, wait
+        self.remaining: list[str] = []
+        self._pools: list[str] = []
+        # In check mode nothing really changes, so what would have is remembered: by uid, with None for removed.
+        self._pretended: dict[str, Object | None] = {}
+
+    def _listing(self, kind: str) -> list[Object]:
+        def still_there(found: Object) -> Object | None:
+            makers = [*found["metadata"].get("ownerReferences", []), dig(found, "spec", "claimRef", default={})]
+            orphaned = any(self._pretended.get(maker.get("uid", ""), found) is None for maker in makers)
+            return None if orphaned else self._pretended.get(found["metadata"]["uid"], found)
+
+        listed = self._cluster.list(kind, labels="!olm.copiedFrom" if kind == "ClusterServiceVersion" else "")
+        return list(filter(None, map(still_there, listed)))
+
+    def _remove(self, objects: Sequence[Object]) -> None:
+        remove_all(self._changes, self._wait, objects)
+        if self._cluster.check_mode:
+            self._pretended.update(dict.fromkeys(each["metadata"]["uid"] for each in objects))
+
+    def _runs(self) -> None:
+        """The given run's objects. With no run id, those of every run that is not at work."""
+        namespace, run_id = self._settings["namespace"], self._settings["run_id"]
+        objects = [each for kind in RUN_KINDS for each in self._cluster.list(kind, namespace, f"{OWNER}=run")]
+        at_work = {labels_of(pod)[RUN] for pod in self._cluster.list("Pod", namespace, RUN) if is_active(pod)}
+        runs = {labels_of(each).get(RUN, "") for each in objects}
+        chosen = {run_label(run_id)} if run_id else runs - at_work
+        self._remove([each for each in objects if labels_of(each).get(RUN, "") in chosen])
+        self.remaining += [
+            f"The objects of run {run}: set kvtier_run_id to remove them." for run in sorted(runs - chosen)
+        ]
+
+    def _undo_merges(self, kind: str) -> None:
+        candidates = list(filter(None, [self._cluster.get(MONITORING)])) if kind == "ConfigMap" else self._listing(kind)
+        for found in candidates:
+            for record in reversed(records(found)):
+                target = f"The addition to {ref(found)} at {'.'.join(record['path'])}"
+                if record["owner"] not in self._settings["remove"]:
+                    self.remaining.append(f"{target}: kvtier_remove does not name {record['owner']}.")
+                elif reason := usage.of_merge(self._listing, found, record):
+                    self.remaining.append(f"{target}: {reason}.")
+                else:
+                    self._undo(found, record)
+
+    def _undo(self, found: Object, record: Object) -> None:
+        if changed := self._cluster.update(ref(found), partial(revert, record=record)):
+            self._changes.note("take our addition out of", ref(found), *changed)
+        revert(found, record)
+        if self._cluster.check_mode:
+            self._pretended[found["metadata"]["uid"]] = found
+        if found["kind"] == "StorageCluster":
+            self._pools.append(f"{name_of(found)}-cephfilesystem-{record['entry']['name']}")
+
+    def _reason_to_keep(self, found: Object) -> str | None:
+        owner = labels_of(found)[OWNER]
+        # The runs' namespace goes with either request.
+        if not (self._settings["remove"] if owner == "run" else owner in self._settings["remove"]):
+            return "kvtier_remove is empty" if owner == "run" else f"kvtier_remove does not name {owner}"
+        if reason := usage.OBJECTS[found["kind"]](self._listing, found):
+            return reason
+        if found["kind"] == "StorageCluster" and not self._settings["allow_odf_removal"]:
+            return "removing it erases Ceph's disks, which needs kvtier_allow_odf_removal"
+        return None
+
+    def _uninstall(self, subscription: Object) -> None:
+        """Deleting a Subscription leaves its operator running, and ODF's would subscribe to its dependents again."""
+        if subscription["spec"]["name"] == "rhods-operator":
+            self._remove(
+                [each for each in self._listing("DSCInitialization") if created(each) >= created(subscription)]
+            )
+        self._remove_with_csv(subscription)
+        for dependent in came_with(subscription, self._listing("Subscription")):
+            self._remove_with_csv(dependent)
+
+    def _remove_with_csv(self, subscription: Object) -> None:
+        names = {dig(subscription, "status", key) for key in ("installedCSV", "currentCSV")}
+        csvs = self._cluster.list("ClusterServiceVersion", namespace_of(subscription))
+        self._remove([subscription, *(each for each in csvs if name_of(each) in names)])
+
+    def _disk_claims(self, found: Object) -> list[Object]:
+        """A StorageCluster's claims on its disks outlive it for a while, and hold the LocalVolume."""
+        sets = dig(found, "spec", "storageDeviceSets", default=[])
+        classes = {dig(each, "dataPVCTemplate", "spec", "storageClassName") for each in sets}
+        claims = self._cluster.list("PersistentVolumeClaim", namespace_of(found)) if classes else []
+        return [each for each in claims if dig(each, "spec", "storageClassName") in classes]
+
+    def _remove_own(self, kind: str) -> None:
+        ours = [self._pretended.get(each["metadata"]["uid"], each) for each in self._cluster.list(kind, labels=OWNER)]
+        # What was installed last may need what came before it.
+        for found in sorted(
+            filter(None, ours), key=lambda each: (name_of(each) != _CERT_MANAGER, created(each)), reverse=True
+        ):
+            if labels_of(found)[OWNER] == "run" and kind != "Namespace":
+                continue
+            if reason := self._reason_to_keep(found):
+                self.remaining.append(f"{ref(found)}: {reason}.")
+            elif kind == "Subscription":
+                self._uninstall(found)
+            else:
+                self._remove([found])
+                self._remove(self._disk_claims(found))
+
+    def run(self) -> None:
+        self._runs()
+        if not self._settings["remove"]:
+            self.remaining.append("Storage classes, operators and the namespace: set kvtier_remove to remove them.")
+            return
+        for kind in _ORDER:
+            if kind in _MERGED_INTO:
+                self._undo_merges(kind)
+            if kind in usage.OBJECTS:
+                self._remove_own(kind)
+        if self._listing("StorageCluster"):
+            self.remaining += [
+                f"Ceph pool {pool}: Rook never deletes a pool. See docs/cluster.md." for pool in self._pools
+            ]
+        if any(line.startswith("remove Subscription") for line in self._changes.lines):
+            self.remaining.append("The operators' CRDs, and namespaces that they made themselves: OLM leaves those.")

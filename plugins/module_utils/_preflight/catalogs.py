@@ -1,0 +1,97 @@
+"""Checks that OLM can install the operators that are missing, and that those present are sound."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._cluster.objects import Object, Ref, dig, is_ours, name_of, namespace_of, ref, some
+from .._cluster.packages import OPENSHIFT_AI, PACKAGES, Installation, is_older, subscription_spec
+from .._cluster.survey import Survey
+from .._common.errors import suggestion
+from .finding import Finding, warning
+
+
+def _channels(survey: Survey, spec: Object) -> dict[str, str]:
+    """The version at the head of each channel that the catalog has for a package."""
+    return {
+        channel["name"]: dig(channel, "currentCSVDesc", "version", default="")
+        for manifest in survey.all("PackageManifest")
+        if (dig(manifest, "status", "catalogSource"), dig(manifest, "status", "packageName"))
+        == (spec["source"], spec["name"])
+        for channel in manifest["status"]["channels"]
+    }
+
+
+def _catalog(survey: Survey, found: Installation) -> Iterator[Finding]:
+    spec = subscription_spec(found.package, survey.settings, survey.version)
+    setting = "kvtier_certified_catalog" if found.package.certified else "kvtier_redhat_catalog"
+    source = Ref("CatalogSource", spec["source"], spec["sourceNamespace"])
+    state = dig(survey.find(source), "status", "connectionState", "lastObservedState", default="missing")
+    if state != "READY":
+        names = ", ".join(map(name_of, survey.all("CatalogSource"))) or "none"
+        yield Finding(f"{source} is {state}", f"Repair it, or set {setting} to a mirror (the cluster has: {names})")
+    elif not (channels := _channels(survey, spec)):
+        yield Finding(f"{source} has no package {spec['name']}", f"Mirror that package, or set {setting}")
+    elif spec["channel"] not in channels:
+        fix = f"Mirror it, or set kvtier_operator_channels to one of {', '.join(channels)}"
+        yield Finding(f"{spec['name']} has no channel {spec['channel']} in {source}", fix)
+    elif spec["name"] == "rhods-operator" and is_older(channels[spec["channel"]], OPENSHIFT_AI):
+        yield Finding(f"Channel {spec['channel']} installs OpenShift AI {channels[spec['channel']]}", "Use stable-3.5")
+
+
+def _namespace(survey: Survey, found: Installation) -> Iterator[Finding]:
+    namespace, package = found.namespace, found.package
+    groups = [each for each in survey.all("OperatorGroup") if namespace_of(each) == namespace]
+    if len(groups) > 1:
+        yield Finding(
+            f"Namespace {namespace} has {len(groups)} OperatorGroups ({', '.join(map(name_of, groups))}), so OLM can "
+            f"install or repair nothing there",
+            "Delete all but one",
+        )
+    elif groups and not found.exists:
+        targets = dig(groups[0], "spec", "targetNamespaces", default=[])
+        if targets != ([namespace] if package.own_namespace else []):
+            scope = "its own namespace only" if package.own_namespace else "all namespaces"
+            yield Finding(f"{ref(groups[0])} has the wrong scope for {package.name}", f"Make it target {scope}")
+    neighbours = [each for each in survey.all("Subscription") if namespace_of(each) == namespace and not is_ours(each)]
+    automatic = [each for each in neighbours if dig(each, "spec", "installPlanApproval") != "Manual"]
+    if automatic and not found.exists and survey.settings["install_plan_approval"] == "manual":
+        cause = f"A manual Subscription in {namespace} would also stop the upgrades of {some(automatic)}"
+        yield Finding(cause, "Set kvtier_install_plan_approval to automatic")
+
+
+def operators(survey: Survey, packages: list[str]) -> Iterator[Finding]:
+    for name in set(survey.settings["operator_channels"]) - set(PACKAGES):
+        yield Finding(f"kvtier_operator_channels names {name}, which we never install", suggestion(name, PACKAGES)[:-1])
+    for found in map(survey.installed, packages):
+        if not found.exists:
+            yield from _catalog(survey, found)
+        if found.subscription or not found.exists:
+            yield from _namespace(survey, found)
+        if dig(found.csv, "status", "phase") == "Failed":
+            cause = f"Operator {found.package.name} has failed: {dig(found.csv, 'status', 'message')}"
+            yield Finding(cause, "Repair it first; it will not be reinstalled")
+        is_dependency = found.package.name in ("rhcl-operator", "openshift-cert-manager-operator")
+        if is_dependency and found.exists and dig(found.subscription, "metadata", "name") != found.package.name:
+            yield warning(
+                f"OpenShift AI looks for a Subscription named {found.package.name}, and the cluster's has another name",
+                "Expect its condition KserveLLMInferenceServiceDependencies to stay false",
+            )
+
+
+def openshift_ai(survey: Survey) -> Iterator[Finding]:
+    found = survey.installed("rhods-operator")
+    if any(dig(each, "spec", "name") == "opendatahub-operator" for each in survey.all("Subscription")):
+        yield Finding("Open Data Hub is installed, and cannot share a cluster with OpenShift AI", "Use another cluster")
+    elif found.exists:
+        spec = dig(found.subscription, "spec")
+        # An install that is still under way has no CSV yet.
+        heading_for = _channels(survey, spec).get(spec.get("channel")) if spec else None
+        release = dig(found.csv, "spec", "version") or heading_for or "of an unknown version"
+        if is_older(release, OPENSHIFT_AI):
+            yield Finding(
+                f"OpenShift AI {release} is installed; KV cache offloading needs 3.5, and this collection never "
+                "upgrades it",
+                "Have its owners move it to 3.5 by Red Hat's supported path; or use another cluster; or run only "
+                "`storage` and `assess`, which do not need it",
+            )

@@ -1,0 +1,99 @@
+"""Checks that the probe's Jobs can run, and may."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._cluster import ceph
+from .._cluster.objects import Object, Ref, dig, name_of
+from .._cluster.probe_plan import BUILD_THE_IMAGE, ProbePlan, is_on_cluster
+from .._cluster.survey import Survey
+from .._settings.setting import Settings
+from .finding import Finding, warning
+
+_INTERNAL_REGISTRY = "image-registry.openshift-image-registry.svc:5000/"
+
+
+def _image(survey: Survey) -> Iterator[Finding]:
+    image = survey.settings["probe_image"]
+    if not image:
+        yield Finding(
+            "kvtier_probe_image is not set, and the probe needs an image with fio and Python", BUILD_THE_IMAGE
+        )
+        return
+    held = (dig(node, "status", "images", default=[]) for node in survey.all("Node"))
+    if any(image in (each.get("names") or []) for images in held for each in images):
+        return
+    namespace, _slash, tag = image.removeprefix(_INTERNAL_REGISTRY).partition("/")
+    if image.startswith(_INTERNAL_REGISTRY) and "@" not in tag:
+        if not survey.cluster.get(Ref("ImageStreamTag", tag if ":" in tag else f"{tag}:latest", namespace)):
+            yield Finding(f"The image {image} is missing from the cluster's registry", BUILD_THE_IMAGE)
+    elif image.startswith("localhost/"):
+        yield Finding(f"The image {image} is missing: no node has it, and it names no registry", BUILD_THE_IMAGE)
+    else:
+        yield warning(
+            f"No node has the image {image} yet, and only a pull can show that it exists",
+            f"If it does not: {BUILD_THE_IMAGE}",
+        )
+
+
+def _secret(survey: Survey, name: str | None, setting: str, keys: tuple[str, ...] = ()) -> Iterator[Finding]:
+    wanted = Ref("Secret", name or "", survey.settings["namespace"])
+    if name and not (secret := survey.cluster.get(wanted)):
+        yield Finding(f"{setting}: {wanted} does not exist", "Create it")
+    elif name and (missing := [key for key in keys if key not in dig(secret, "data", default={})]):
+        yield Finding(f"{setting}: {wanted} lacks {' and '.join(missing)}", "Add that")
+
+
+def _drivers(survey: Survey, storage_class: Object, nodes: list[Object]) -> Iterator[Finding]:
+    for node in nodes if ceph.is_ceph(storage_class) else ():
+        drivers = dig(survey.find(Ref("CSINode", name_of(node))), "spec", "drivers", default=[])
+        if dig(node, "spec", "taints") and storage_class["provisioner"] not in [each["name"] for each in drivers]:
+            yield Finding(
+                f"Node {name_of(node)} is tainted, and does not run the driver {storage_class['provisioner']}",
+                "Have ODF's owners add the taint to the tolerations of its CSI node plugin",
+            )
+
+
+def _tier(survey: Survey, tier: Settings, coming: list[str]) -> Iterator[Finding]:
+    plan, label = ProbePlan(survey, tier), f"Tier {tier['name']}"
+    if tier["s3"]:
+        yield from _secret(survey, tier["s3"]["secret"], label, ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
+    elif plan.storage_class is None:
+        cause, names = (
+            f"{label}: there is no StorageClass {tier['storage_class']}",
+            map(name_of, survey.all("StorageClass")),
+        )
+        if tier["storage_class"] not in coming:
+            yield Finding(cause, f"Run the storage playbook, or name one of: {', '.join(names) or 'none'}")
+        if not tier["shared"]:
+            return
+    elif tier["shared"] and ceph.is_node_local(plan.storage_class):
+        yield Finding(f"{label} is marked shared, but its class is local to each node", "Remove `shared`")
+    else:
+        yield from _drivers(survey, plan.storage_class, plan.nodes)
+    if plan.copies == 1 and survey.settings["environment"] == "production":
+        yield Finding(f"{label} keeps one copy, which is not for production", "Use a class with three")
+    if plan.loads_shared_storage and not survey.settings["allow_shared_load"]:
+        cause = f"{label}: fio would fully load shared storage for {4 * survey.settings['fio_seconds']} s"
+        yield Finding(cause, "Pick a quiet time, and consent with kvtier_allow_shared_load: true")
+    if strain := plan.strain(before_writing=True):
+        yield Finding(f"{label} must not be loaded now: {strain}", "Have that seen to first, or lower kvtier_fio_size")
+    elif plan.loads_shared_storage and plan.storage_class and not plan.watches_ceph:
+        yield warning(
+            f"{label}: the health and headroom of its storage cannot be seen from here", "Watch them yourself"
+        )
+
+
+def jobs(survey: Survey, coming: list[str] | None = None) -> Iterator[Finding]:
+    """`coming` names the classes that provisioning will make first; it is None if there is no provisioning."""
+    tiers = list(filter(is_on_cluster, survey.settings["tiers"] or []))
+    if not tiers:
+        return
+    yield from _image(survey)
+    yield from _secret(survey, survey.settings["image_pull_secret"], "kvtier_image_pull_secret")
+    if coming is None and not ProbePlan(survey, tiers[0]).nodes:
+        cause = "No GPU node to probe from is Ready, schedulable and free of taints outside kvtier_gpu_taints"
+        yield Finding(cause, "Run the platform playbook, or set kvtier_gpu_node_selector and kvtier_gpu_taints")
+    for tier in tiers:
+        yield from _tier(survey, tier, coming or [])

@@ -1,0 +1,83 @@
+"""The probe as a pod's command. Its result goes out through the log, with a checksum."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import signal
+import sys
+import time
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._common.errors import UserError
+from .bucket import Bucket
+from .jobs import read_shape
+from .run import find_fio, measure, probe
+
+FAILURE = "kvtier-failure "
+_DATA, _CHECKSUM = "kvtier-data ", "kvtier-sha256 "
+_LINE = 4000
+
+
+def pack(result: Mapping[str, Any]) -> str:
+    data = base64.b64encode(zlib.compress(json.dumps(result).encode())).decode()
+    lines = [_DATA + data[start : start + _LINE] for start in range(0, len(data), _LINE)]
+    return "\n".join([*lines, _CHECKSUM + hashlib.sha256(data.encode()).hexdigest()])
+
+
+def unpack(log: str) -> dict[str, Any]:
+    lines = log.splitlines()
+    data = "".join(line.removeprefix(_DATA) for line in lines if line.startswith(_DATA))
+    if _CHECKSUM + hashlib.sha256(data.encode()).hexdigest() not in lines:
+        raise UserError("its result does not match its checksum: the pod's log was cut or rotated. Run this again.")
+    return dict(json.loads(zlib.decompress(base64.b64decode(data))))
+
+
+def meet(folder: Path, node: str, nodes: int, seconds: float) -> None:
+    """Return when all nodes have come this far, so that their jobs overlap. They share the volume."""
+    folder.mkdir(exist_ok=True)
+    (folder / node).touch()
+    deadline = time.monotonic() + seconds
+    while (here := len(list(folder.iterdir()))) < nodes:
+        if time.monotonic() > deadline:
+            raise UserError(f"only {here} of {nodes} nodes reached the volume. Is it really shared between them?")
+        time.sleep(0.05)
+
+
+def _measure(order: Mapping[str, Any]) -> dict[str, Any]:
+    shape, fio = read_shape(order["shape"]), find_fio()
+    if order["s3"]:
+        bucket = Bucket(order["s3"], shape)
+        bucket.check()
+        try:
+            return {"path": bucket.label, "filesystem": "S3", **measure(fio, bucket, shape)}
+        finally:
+            bucket.empty()
+    volume = Path(order["volume"])
+
+    def before_job(name: str) -> None:
+        if order["together"] > 1:
+            meet(volume / f"ready for {name}", order["node"], order["together"], order["wait_seconds"])
+
+    return probe(fio, volume, shape, before_job=before_job)
+
+
+def main() -> int:
+    # Deleting the Job sends this; the objects in a bucket must still be removed.
+    signal.signal(signal.SIGTERM, lambda _signal, _frame: sys.exit(143))
+    order = json.loads(sys.argv[1])
+    try:
+        # A claim's free space is that of the claim, and says nothing about the class.
+        print(pack({**_measure(order), "host": order["node"], "free_bytes": None}))
+    except UserError as error:
+        print(FAILURE + str(error))
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,199 @@
+---
+# Written by `make generate` from plugins/module_utils/_settings.
+argument_specs:
+  main:
+    short_description: Read the cluster, and list everything that would stop the other roles.
+    options:
+      kvtier_target:
+        type: raw
+        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
+        default: host
+      kvtier_environment:
+        type: raw
+        description: '`poc` or `production`. Production refuses storage with one copy.'
+        default: poc
+      kvtier_results_dir:
+        type: raw
+        description: Holds a folder for each run.
+        default: results
+      kvtier_run_id:
+        type: raw
+        description: Names the run's folder. An earlier id resumes that run. Unset, `assess` makes one
+          and `report` takes the latest.
+      kvtier_model:
+        type: raw
+        description: A Hugging Face id, a model folder or a `config.json`.
+        default: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
+      kvtier_tensor_parallel:
+        type: raw
+        description: GPUs for each replica. Unset, the fewest of 1, 2, 4 or 8 on which the weights take
+          at most half the memory.
+      kvtier_replicas:
+        type: raw
+        description: 'Replicas: a number or a list.'
+        default: 1
+      kvtier_kv_cache_dtype:
+        type: raw
+        description: '`fp8`, or `auto` for what the checkpoint declares.'
+        default: auto
+      kvtier_block_size:
+        type: raw
+        description: Tokens in each offloaded block and file. Unset, one GPU block.
+      kvtier_gpu_memory_utilization:
+        type: raw
+        description: As in vLLM.
+        default: 0.92
+      kvtier_gpu_kv_tokens:
+        type: raw
+        description: A replica's GPU cache, from the line `GPU KV cache size` in vLLM's log. Unset, it
+          is estimated.
+      kvtier_max_context:
+        type: raw
+        description: The longest request, input and output together. Conversations that exceed it are
+          dropped and counted. Unset, the model's limit, or the GPU cache if that is smaller.
+      kvtier_cpu_size:
+        type: raw
+        description: The CPU tier of each replica.
+        default: 256Gi
+      kvtier_calibration:
+        type: raw
+        description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+      kvtier_tiers:
+        type: raw
+        description: The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`;
+          or on OpenShift, `nvme` and `cephfs` on the classes that the `storage` role makes.
+      kvtier_fio_seconds:
+        type: raw
+        description: The length of each of a tier's four fio jobs.
+        default: 8
+      kvtier_fio_size:
+        type: raw
+        description: The data written for each tier, which the jobs then read and rewrite. At least one
+          file for each thread.
+        default: 2Gi
+      kvtier_cluster:
+        type: raw
+        description: 'The cluster that you mean: its API address or its cluster ID. Required.'
+      kvtier_namespace:
+        type: raw
+        description: Where a run's Jobs and claims go. It is made if need be.
+        default: kvtier
+      kvtier_gpu_node_selector:
+        type: raw
+        description: Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.
+        default: {}
+      kvtier_gpu_taints:
+        type: raw
+        description: Keys of the taints on those nodes, to tolerate.
+        default:
+          - nvidia.com/gpu
+      kvtier_wait_seconds:
+        type: raw
+        description: The longest wait for any one step.
+        default: 1800
+      kvtier_redhat_catalog:
+        type: raw
+        description: The CatalogSource of Red Hat's operators, or its mirror.
+        default: redhat-operators
+      kvtier_certified_catalog:
+        type: raw
+        description: That of NVIDIA's GPU operator, or its mirror.
+        default: certified-operators
+      kvtier_catalog_namespace:
+        type: raw
+        description: The namespace of both.
+        default: openshift-marketplace
+      kvtier_operator_channels:
+        type: raw
+        description: Other channels than ours, by package. Only for a new install.
+        default: {}
+      kvtier_install_plan_approval:
+        type: raw
+        description: 'For new Subscriptions: `automatic` or `manual`.'
+        default: automatic
+      kvtier_approve_install_plans:
+        type: raw
+        description: Approve a manual plan that only installs what we subscribed to, never an upgrade.
+          If false, wait for you to.
+        default: true
+      kvtier_nvme_provider:
+        type: raw
+        description: '`lvms`, `lso` (the Local Storage Operator) or `none`.'
+        default: lvms
+      kvtier_nvme_name:
+        type: raw
+        description: 'Names the class: `lvms-<name>` under LVMS, and just this under LSO.'
+        default: kvtier-nvme
+      kvtier_nvme_nodes:
+        type: raw
+        description: The nodes that have the cache disks.
+        default: []
+      kvtier_nvme_disks:
+        type: raw
+        description: The cache disks of all those nodes. No disk is ever chosen for you.
+        default: []
+      kvtier_cephfs_provider:
+        type: raw
+        description: '`odf`, which is installed if absent, or `none`.'
+        default: odf
+      kvtier_cephfs_name:
+        type: raw
+        description: Names the RWX class and its pool.
+        default: kvtier-cephfs
+      kvtier_cephfs_copies:
+        type: raw
+        description: 'Copies of the cache''s data: 3, 2 or 1.'
+        default: 3
+      kvtier_cephfs_mount_options:
+        type: raw
+        description: Kernel mount options, or `none`. The default spares each pod start from relabelling
+          every file, and gives up SELinux separation between namespaces for these volumes.
+        default: context="system_u:object_r:container_file_t:s0"
+      kvtier_odf_nodes:
+        type: raw
+        description: 'For a new ODF: the nodes to run it on, three or more.'
+        default: []
+      kvtier_odf_disks:
+        type: raw
+        description: 'For a new ODF: the disks of all those nodes.'
+        default: []
+      kvtier_allow_disk_wipe:
+        type: raw
+        description: 'Consent: erase named disks that hold data.'
+        default: false
+      kvtier_allow_single_copy:
+        type: raw
+        description: 'Consent: make a separate filesystem with one copy, which the loss of any one disk
+          damages.'
+        default: false
+      kvtier_gateway_service_type:
+        type: raw
+        description: '`clusterip` serves inside the cluster only, and needs no load balancer.'
+        default: loadbalancer
+      kvtier_gateway_hostname:
+        type: raw
+        description: The gateway's host name. Unset, it answers to any.
+      kvtier_gateway_tls_secret:
+        type: raw
+        description: Its certificate, in `openshift-ingress`. Unset, the service CA's.
+      kvtier_gpu_policy:
+        type: raw
+        description: 'Laid over the spec of a new ClusterPolicy: for a mirrored driver image, say.'
+        default: {}
+      kvtier_nfd_image:
+        type: raw
+        description: A mirrored operand image for a new NodeFeatureDiscovery.
+      kvtier_probe_image:
+        type: raw
+        description: The image built from `images/probe/Containerfile`, where the nodes can pull it.
+      kvtier_image_pull_secret:
+        type: raw
+        description: A pull secret for it, in `kvtier_namespace`.
+      kvtier_probe_nodes:
+        type: raw
+        description: The most nodes to probe a class from at once.
+        default: 3
+      kvtier_allow_shared_load:
+        type: raw
+        description: 'Consent: load storage that others use, which is any but a node-local class.'
+        default: false

@@ -1,0 +1,36 @@
+---
+- name: Wait for ODF and its own CephFS class
+  kvtier.offload.cluster_wait:
+    goals:
+      - kind: StorageClass
+        name: "{{ __kvtier_odf.base_class }}"
+        hint: ODF makes this class once its filesystem is up. An external Ceph must export one.
+      - kind: StorageCluster
+        name: "{{ __kvtier_odf.name }}"
+        namespace: "{{ __kvtier_odf.namespace }}"
+        until: status.phase == 'Ready'
+        pods_in: "{{ __kvtier_odf.namespace }}"
+  register: __kvtier_ready
+
+- name: Provide a pool for the cache
+  when: not __kvtier_odf.external
+  block:
+    - name: Have the pool
+      kvtier.offload.cluster_objects:
+        owner: storage
+        definitions: "{{ lookup('ansible.builtin.template', 'pool.yml.j2') | from_yaml }}"
+
+    # When Rook rejects a pool, the phase stays Ready and only the generation tells.
+    - name: Wait until the filesystem has it
+      kvtier.offload.cluster_wait:
+        goals:
+          - kind: CephFilesystem
+            name: "{{ __kvtier_filesystem }}"
+            namespace: "{{ __kvtier_odf.namespace }}"
+            until: status.phase == 'Ready' && spec.dataPools[?name == '{{ __kvtier_pool }}']
+            hint: See the log of rook-ceph-operator. Teardown with kvtier_remove=storage takes the pool out again.
+
+- name: Have the class
+  kvtier.offload.cluster_objects:
+    owner: storage
+    definitions: "{{ lookup('ansible.builtin.template', 'cephfs_class.yml.j2') | from_yaml }}"

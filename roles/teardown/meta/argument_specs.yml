@@ -1,0 +1,50 @@
+---
+# Written by `make generate` from plugins/module_utils/_settings.
+argument_specs:
+  main:
+    short_description: Remove what the collection made, except what others now use.
+    options:
+      kvtier_target:
+        type: raw
+        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
+        default: host
+      kvtier_environment:
+        type: raw
+        description: '`poc` or `production`. Production refuses storage with one copy.'
+        default: poc
+      kvtier_results_dir:
+        type: raw
+        description: Holds a folder for each run.
+        default: results
+      kvtier_run_id:
+        type: raw
+        description: Names the run's folder. An earlier id resumes that run. Unset, `assess` makes one
+          and `report` takes the latest.
+      kvtier_cluster:
+        type: raw
+        description: 'The cluster that you mean: its API address or its cluster ID. Required.'
+      kvtier_namespace:
+        type: raw
+        description: Where a run's Jobs and claims go. It is made if need be.
+        default: kvtier
+      kvtier_gpu_node_selector:
+        type: raw
+        description: Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.
+        default: {}
+      kvtier_gpu_taints:
+        type: raw
+        description: Keys of the taints on those nodes, to tolerate.
+        default:
+          - nvidia.com/gpu
+      kvtier_wait_seconds:
+        type: raw
+        description: The longest wait for any one step.
+        default: 1800
+      kvtier_remove:
+        type: raw
+        description: 'What else `teardown` removes, of what we made: `storage`, `platform` or both.'
+        default: []
+      kvtier_allow_odf_removal:
+        type: raw
+        description: 'Consent: remove a StorageCluster that we made, which erases its disks.'
+        default: false

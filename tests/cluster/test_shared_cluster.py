@@ -1,0 +1,122 @@
+"""On a cluster that others already use, nothing of theirs changes."""
+
+import json
+
+import pytest
+from cluster_support import DISK, create, eventually, get, kubectl, subscription, succeed, writes
+
+OPERATORS = (
+    subscription("nfd", "4.21", "their-nfd")
+    + subscription("gpu-operator-certified", "v25.10", "their-gpus", source="certified-operators")
+    + subscription("lvms-operator", "stable-4.21", "their-lvms")
+    + subscription("odf-operator", "stable-4.21", "openshift-storage")
+    + subscription("rhods-operator", "eus-3.5", "redhat-ods-operator", own=False)
+)
+MONITORING = "# Ours, by hand.\nprometheusK8s:\n  retention: 30d   # for audits"
+OBJECTS = f"""
+apiVersion: nfd.openshift.io/v1
+kind: NodeFeatureDiscovery
+metadata: {{name: theirs, namespace: their-nfd}}
+spec: {{workerConfig: {{configData: "sources: {{pci: {{deviceLabelFields: [vendor]}}}}"}}}}
+---
+apiVersion: nvidia.com/v1
+kind: ClusterPolicy
+metadata: {{name: theirs}}
+spec: {{daemonsets: {{}}, dcgm: {{}}, dcgmExporter: {{}}, devicePlugin: {{}}, driver: {{version: "570"}}, gfd: {{}},
+  nodeStatusExporter: {{}}, operator: {{}}, toolkit: {{}}}}
+---
+apiVersion: lvm.topolvm.io/v1alpha1
+kind: LVMCluster
+metadata: {{name: theirs, namespace: their-lvms}}
+spec: {{storage: {{deviceClasses: [{{name: vg1, default: true, deviceSelector: {{paths: [{DISK}cache-1]}}}}]}}}}
+---
+apiVersion: ocs.openshift.io/v1
+kind: StorageCluster
+metadata: {{name: theirs, namespace: openshift-storage}}
+spec: {{managedResources: {{cephFilesystems: {{additionalDataPools: [{{name: archive, replicated: {{size: 2}}}}]}}}}}}
+---
+apiVersion: datasciencecluster.opendatahub.io/v2
+kind: DataScienceCluster
+metadata: {{name: theirs}}
+spec: {{components: {{dashboard: {{managementState: Managed}}, ray: {{managementState: Removed}}}}}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{name: cluster-monitoring-config, namespace: openshift-monitoring}}
+data: {{config.yaml: {json.dumps(MONITORING)}}}
+"""
+KINDS = "subscriptions clusterserviceversions operatorgroups nodefeaturediscoveries clusterpolicies lvmclusters "
+KINDS += "storageclusters datascienceclusters storageclasses gateways gatewayclasses"
+# From a mirror, with install plans that need approval.
+DISCONNECTED = {"redhat_catalog": "lab-mirror", "certified_catalog": "lab-mirror", "install_plan_approval": "Manual"}
+CLAIM = """
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: theirs, namespace: default}
+spec: {storageClassName: kvtier-cephfs, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}
+"""
+
+
+def state():
+    objects = {(kind, name): each for kind in KINDS.split() for name, each in get(kind).items()}
+    objects["configmaps", "monitoring"] = get("configmaps")["cluster-monitoring-config"]
+    marks = ("uid", "labels", "annotations")
+    return {
+        key: {
+            **{part: each.get(part) for part in ("spec", "data", "parameters")},
+            **{m: each["metadata"].get(m) for m in marks},
+        }
+        for key, each in objects.items()
+    }
+
+
+@pytest.fixture(scope="module")
+def theirs():
+    create(OPERATORS)
+    create(OBJECTS)
+    eventually(lambda: {"theirs-cephfs", "lvms-vg1"} <= set(get("storageclasses")))
+    eventually(lambda: get("storageclusters")["theirs"]["status"]["phase"] == "Ready")
+    return state()
+
+
+def test_install_only_adds(theirs):
+    succeed("preflight", **DISCONNECTED)
+    output = succeed("storage", **DISCONNECTED).flat + succeed("platform", **DISCONNECTED).flat
+    assert "adopt operator gpu-operator-certified on channel v25.10" in output
+    assert "approve InstallPlan kuadrant-system/" in output
+    now = state()
+    added_to = [key for key in theirs if now[key] != theirs[key]]
+    assert [kind for kind, _name in added_to] == ["lvmclusters", "storageclusters", "datascienceclusters", "configmaps"]
+    lvm, odf, components, monitoring = (now[key] for key in added_to)
+    assert lvm["spec"]["storage"]["deviceClasses"].pop()["name"] == "kvtier-nvme"
+    assert odf["spec"]["managedResources"]["cephFilesystems"]["additionalDataPools"].pop()["name"] == "kvtier-cephfs"
+    assert components["spec"]["components"].pop("kserve")["managementState"] == "Managed"
+    assert [now[key]["spec"] for key in added_to] == [theirs[key]["spec"] for key in added_to]
+    assert monitoring["data"] == {"config.yaml": MONITORING + "\nenableUserWorkload: true\n"}
+    assert now["subscriptions", "rhcl-operator"]["spec"]["source"] == "lab-mirror"
+
+
+def test_a_second_run_and_a_teardown_in_check_mode_write_nothing():
+    before = len(writes())
+    assert all("changed=0" in succeed(name, **DISCONNECTED).stdout for name in ("storage", "platform"))
+    assert "would remove StorageClass kvtier-cephfs" in succeed("teardown", "--check", remove="storage, platform").flat
+    assert "changed=0" in succeed("teardown").stdout
+    assert writes()[before:] == []
+
+
+def test_teardown_keeps_what_others_now_use():
+    create(CLAIM)
+    output = succeed("teardown", remove=["storage"]).flat
+    assert "StorageClass kvtier-cephfs: used by PersistentVolumeClaim default/theirs" in output
+    assert "additionalDataPools: used by StorageClass kvtier-cephfs" in output
+    assert "openshift-ai-inference" in get("gateways")
+    assert get("persistentvolumeclaims")["theirs"]["status"]["phase"] == "Bound"
+    kubectl("delete", "persistentvolumeclaim", "theirs", "-n", "default")
+    eventually(lambda: not get("persistentvolumes"))
+
+
+def test_teardown_leaves_the_cluster_as_it_was(theirs):
+    output = succeed("teardown", remove="storage, platform").flat
+    assert "Ceph pool theirs-cephfilesystem-kvtier-cephfs: Rook never deletes a pool" in output
+    eventually(lambda: "lvms-kvtier-nvme" not in get("storageclasses"))
+    assert state() == theirs
