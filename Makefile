@@ -48,7 +48,7 @@ sanity: .tools/newest/ready .tools/oldest/ready  ## ansible-test sanity, on the 
 	@echo 'Left out on the newest core: pylint, which it pins to a download from outside the package index.'
 	$(NEWEST)/python tools/in_collection_tree.py ansible-test sanity --local --python 3.13 --skip-test pylint
 
-unit: .tools/newest/ready .tools/oldest/ready  ## The core's tests
+unit: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ## The core's tests
 	$(OLDEST)/pytest tests/unit
 	$(NEWEST)/pytest tests/unit
 

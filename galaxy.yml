@@ -8,7 +8,7 @@ authors:
 description: Find out whether tiered KV cache offloading in vLLM pays for your model, traffic and storage.
 license:
   - GPL-3.0-or-later
-tags: [ai, storage, infrastructure, vllm]
+tags: [ai, storage, infrastructure, vllm, openshift]
 # Galaxy requires an address. The project has no public one yet, so this is a reserved example name.
 repository: https://example.org/kvtier/offload
 build_ignore:

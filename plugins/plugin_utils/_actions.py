@@ -38,7 +38,7 @@ class SettingsAction(ActionBase):
     def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> Result:
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
-        options = self.validate_argument_spec(self.OPTIONS)[1]
+        options = self.validate_argument_spec(self.OPTIONS)[1]  # type: ignore[no-untyped-call]
         return attempt(lambda: self.act(_plain(options), _plain(self._settings())))
 
     def variable(self, name: str) -> Any:

@@ -113,3 +113,12 @@ def test_any_value_is_accepted_or_refused_by_name(variables):
     except UserError as error:
         message = str(error)
     assert message is None or message.startswith(tuple(variables))
+
+
+def test_s3_keys_are_in_neither_the_settings_nor_a_message():
+    s3 = {"endpoint": "https://s3.example.org", "bucket": "b", "access_key": "planted-1", "secret_key": "planted-2"}
+    assert "planted" not in str(resolved(target="openshift", tiers=[{"name": "a", "s3": s3}]))
+    for slip in ({"secret_key": "planted 2"}, {"secret_key:planted": None}, {"endpoint": "https://me:planted@host"}):
+        with pytest.raises(UserError) as refusal:
+            resolved(target="openshift", tiers=[{"name": "a", "s3": {**s3, **slip}}])
+        assert "planted" not in str(refusal.value)

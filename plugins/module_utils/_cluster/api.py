@@ -95,8 +95,8 @@ class Cluster:
             )
         except ApiException as error:
             try:
-                cause = json.loads(error.body)["message"]
-            except (TypeError, ValueError, KeyError):
+                cause = json.loads(error.body or "")["message"]
+            except (ValueError, KeyError):
                 cause = error.reason
             advice = " Log in again, or renew K8S_AUTH_API_KEY." if error.status == 401 else ""
             raise ApiError(error.status or 0, f"{self.url} refused {method} {path}: {cause}.{advice}") from None
@@ -158,18 +158,16 @@ class Cluster:
         for _attempt in range(10):
             before = self.get(wanted)
             if before is None:
-                raise ApiError(404, f"{wanted} does not exist.")
+                return None
             after = deepcopy(before)
             change(after)
             if after == before:
                 return None
             try:
-                self._write("PUT", _path(wanted.kind, wanted.namespace, wanted.name), after)
+                return before, self._write("PUT", _path(wanted.kind, wanted.namespace, wanted.name), after)
             except ApiError as error:
-                if error.status != 409:
+                if error.status not in (404, 409):
                     raise
-            else:
-                return before, after
         raise UserError(f"{wanted} keeps being changed by something else. Run this again when it has settled.")
 
     def delete(self, found: Object) -> None:

@@ -10,7 +10,6 @@ from datetime import datetime, timezone
 from typing import Any
 
 from .._common.errors import UserError
-from .api import ApiError
 from .changes import Changes
 from .objects import RECORD, Object, Ref, dig
 
@@ -106,6 +105,11 @@ def apply(found: Object, merge: Merge, owner: str) -> None:
 def revert(found: Object, record: Object) -> None:
     """What somebody has changed since is theirs, and stays."""
     path, now = record["path"], dig(found, *record["path"])
+    made = path[: record["depth"] + 1]
+    if "with_defaults" in record and dig(found, *made) == record["with_defaults"]:
+        del dig(found, *made[:-1])[made[-1]]
+        _keep(found, [each for each in records(found) if each != record])
+        return
     if record["entry"]:
         value: Any = [each for each in now or [] if not _same_entry(each, record["entry"])]
     elif record["switch"] and settings_in(now).get(record["switch"]) is True:
@@ -122,12 +126,19 @@ def revert(found: Object, record: Object) -> None:
     _keep(found, [each for each in records(found) if each != record])
 
 
+def _note_defaults(found: Object) -> None:
+    """The server fills a mapping that we added with defaults. Those are to go with it, so they are recorded too."""
+    *earlier, record = records(found)
+    if record["value"] is not None and record["depth"] < len(record["path"]) - 1:
+        _keep(found, [*earlier, {**record, "with_defaults": dig(found, *record["path"][: record["depth"] + 1])}])
+
+
 def merge_into(changes: Changes, target: Ref, merge: Merge) -> None:
-    try:
+    if changes.cluster.get(target):
         changed = changes.cluster.update(target, lambda found: apply(found, merge, changes.owner))
-    except ApiError as error:
-        if not (error.status == 404 and changes.cluster.check_mode):
-            raise
+    elif not changes.cluster.check_mode:
+        raise UserError(f"{target} does not exist, so nothing can be added to it. Run this again.")
+    else:
         # It would have been made by now.
         before = changes.made.get(target) or {"kind": target.kind, "metadata": {"name": target.name}}
         after = deepcopy(before)
@@ -135,3 +146,5 @@ def merge_into(changes: Changes, target: Ref, merge: Merge) -> None:
         changed = (before, after) if after != before else None
     if changed:
         changes.note("add to", target, *changed)
+    if changed and merge.path[0] == "spec" and not changes.cluster.check_mode:
+        changes.cluster.update(target, _note_defaults)

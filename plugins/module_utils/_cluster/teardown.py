@@ -21,7 +21,7 @@ _MERGED_INTO = ("StorageCluster", "LVMCluster", "Node", "DataScienceCluster", "A
 _ORDER = (
     *("StorageClass", "CephFilesystem", "StorageCluster", "Node", "LVMCluster", "LocalVolume"),
     *("DataScienceCluster", "Gateway", "Kuadrant", "Authorino", "Service", "GatewayClass", "ConfigMap"),
-    *("ClusterPolicy", "NodeFeatureDiscovery", "Subscription", "OperatorGroup", "Namespace"),
+    *("ClusterPolicy", "NodeFeatureDiscovery", "Subscription", "ClusterServiceVersion", "OperatorGroup", "Namespace"),
 )
 
 
@@ -119,14 +119,22 @@ class Teardown:
             self._remove(
                 [each for each in self._listing("DSCInitialization") if created(each) >= created(subscription)]
             )
-        self._remove_with_csv(subscription)
+        family = [subscription, *came_with(subscription, self._listing("Subscription"))]
+        # Marked first, so that a teardown that is killed here still knows them as ours.
+        mark = {OWNER: labels_of(subscription)[OWNER]}
+        for each in family + [csv for member in family for csv in self._csvs(member)]:
+            self._cluster.update(ref(each), lambda found: found["metadata"].setdefault("labels", {}).update(mark))
+        self._remove([subscription, *self._csvs(subscription)])
         for dependent in came_with(subscription, self._listing("Subscription")):
-            self._remove_with_csv(dependent)
+            self._remove([dependent, *self._csvs(dependent)])
 
-    def _remove_with_csv(self, subscription: Object) -> None:
+    def _csvs(self, subscription: Object) -> list[Object]:
         names = {dig(subscription, "status", key) for key in ("installedCSV", "currentCSV")}
-        csvs = self._cluster.list("ClusterServiceVersion", namespace_of(subscription))
-        self._remove([subscription, *(each for each in csvs if name_of(each) in names)])
+        return [
+            each
+            for each in self._cluster.list("ClusterServiceVersion", namespace_of(subscription))
+            if name_of(each) in names
+        ]
 
     def _disk_claims(self, found: Object) -> list[Object]:
         """A StorageCluster's claims on its disks outlive it for a while, and hold the LocalVolume."""
@@ -136,7 +144,10 @@ class Teardown:
         return [each for each in claims if dig(each, "spec", "storageClassName") in classes]
 
     def _remove_own(self, kind: str) -> None:
-        ours = [self._pretended.get(each["metadata"]["uid"], each) for each in self._cluster.list(kind, labels=OWNER)]
+        ours = [
+            self._pretended.get(each["metadata"]["uid"], each)
+            for each in self._cluster.list(kind, labels=f"{OWNER},!olm.copiedFrom")
+        ]
         # What was installed last may need what came before it.
         for found in sorted(
             filter(None, ours), key=lambda each: (name_of(each) != _CERT_MANAGER, created(each)), reverse=True

@@ -124,7 +124,12 @@ def _kuadrant(listing: Lister, _found: Object) -> str | None:
 
 
 def _subscription(listing: Lister, found: Object) -> str | None:
-    package = PACKAGES[found["spec"]["name"]]
+    package = PACKAGES.get(found["spec"]["name"])
+    if package is None:
+        # A dependent of one of ours, which goes after it.
+        return _used_by(
+            [each for each in _inside(listing, namespace_of(found), "Subscription") if each["spec"]["name"] in PACKAGES]
+        )
     if reason := _used_by(_of(listing, *package.kinds)):
         return reason
     if package.csv_name:
@@ -182,6 +187,9 @@ OBJECTS: dict[str, Reason] = {
     "NodeFeatureDiscovery": _feature_discovery,
     "ConfigMap": _config_map,
     "Subscription": _subscription,
+    "ClusterServiceVersion": lambda listing, found: _used_by(
+        [each for each in listing("Subscription") if dig(each, "status", "installedCSV") == name_of(found)]
+    ),
     "OperatorGroup": lambda listing, found: _used_by(
         _inside(listing, namespace_of(found), "Subscription", "ClusterServiceVersion")
     ),

@@ -41,7 +41,8 @@ def preflight(survey: Survey, stages: list[str], say: Callable[[str], None]) -> 
         # The wrong cluster's other problems are of no interest.
         if survey.settings["cluster"]:
             raise
-        findings.append(Finding(*str(error).removesuffix(".").rsplit(". ", 1)))
+        cause, _stop, fix = str(error).removesuffix(".").rpartition(". ")
+        findings.append(Finding(cause, fix))
     for check in _checks(survey, stages):
         try:
             findings.extend(check(survey))

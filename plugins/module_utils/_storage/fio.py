@@ -57,7 +57,8 @@ class Recording:
 
 def _document(output: str, source: str) -> Json:
     """fio prints its complaints ahead of the JSON, and a pod's log may add more after it."""
-    document, end = {}, 0
+    document: Json = {}
+    end = 0
     # With --status-interval there are several, and the last covers the whole run.
     while start := _OPENING.search(output, end):
         document, end = decode_at(output, start.start(1), source)

@@ -1,0 +1,288 @@
+"""The cluster logic that the lab's one node cannot show."""
+
+import base64
+import gzip
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster import ceph, usage
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.changes import Changes
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.kinds import KINDS
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.merges import (
+    Merge,
+    apply,
+    records,
+    revert,
+    settings_in,
+)
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.objects import OWNER
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.operators import _approve
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.packages import is_older
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_manifests import Manifests, code_archive
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_plan import ProbePlan
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.survey import Survey
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.wait import Expectation
+from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._preflight import platform, storage
+from ansible_collections.kvtier.offload.plugins.module_utils._probe import pod
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
+from support import DATA, ROOT, needs_shared
+
+
+class Listed:
+    """A cluster that only has these objects."""
+
+    check_mode = False
+
+    def __init__(self, *objects):
+        self.objects = objects
+
+    def list(self, kind, namespace=None, labels="", fields=""):
+        return [each for each in self.objects if each["kind"] == kind]
+
+    def update(self, wanted, change):
+        (found,) = self.list(wanted.kind)
+        before = deepcopy(found)
+        change(found)
+        return before, found
+
+
+def new(kind, name, labels=None, namespace="", **more):
+    return {
+        "kind": kind,
+        "metadata": {"name": name, "uid": name, "namespace": namespace, "labels": labels or {}},
+        **more,
+    }
+
+
+def node(name, gpus=8, taint=None, ready="True", labels=None):
+    status = {"allocatable": {"nvidia.com/gpu": str(gpus)}, "conditions": [{"type": "Ready", "status": ready}]}
+    return new(
+        "Node", name, labels, spec={"taints": [{"key": taint, "effect": "NoSchedule"}] if taint else []}, status=status
+    )
+
+
+def survey(*objects, **given):
+    variables = {f"kvtier_{name}": value for name, value in {"target": "openshift", **given}.items()}
+    return Survey(Listed(*objects), resolve(variables, "localhost", True))
+
+
+@needs_shared
+def test_the_table_of_kinds_agrees_with_the_real_crds():
+    checked = 0
+    for path in (DATA / "crds").glob("*.yaml*"):
+        text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        spec = yaml.load(text, yaml.CSafeLoader)["spec"]
+        if kind := KINDS.get(spec["names"]["kind"]):
+            assert (kind.plural, kind.namespaced) == (spec["names"]["plural"], spec["scope"] == "Namespaced")
+            assert kind.api_version in [
+                f"{spec['group']}/{each['name']}" for each in spec["versions"] if each["served"]
+            ]
+            checked += 1
+    assert checked > 25
+
+
+TREES = st.recursive(st.just({}), lambda inner: st.dictionaries(st.sampled_from("abc"), inner), max_leaves=6)
+
+
+@given(TREES, st.sampled_from([{"value": "on"}, {"entry": {"name": "ours"}}]), st.booleans())
+def test_an_addition_is_made_once_and_undone_exactly(tree, addition, occupied):
+    if occupied:
+        tree = {**tree, "a": {"b": {"leaf": [{"name": "theirs"}] if "entry" in addition else "off"}}}
+    found, merge = {"metadata": {"annotations": {}}, "spec": tree}, Merge(["spec", "a", "b", "leaf"], **addition)
+    before = deepcopy(found)
+    apply(found, merge, "storage")
+    once = deepcopy(found)
+    apply(found, merge, "storage")
+    assert found == once != before
+    revert(found, *records(found))
+    assert found == before
+
+
+@pytest.mark.parametrize(
+    "text", ["", "a: 1", "# note\na: 1\n", "enableUserWorkload: false\nb: [2]\n", "{a: 1}", "---\na: 1\n...\n"]
+)
+def test_a_switch_in_yaml_text_keeps_the_other_settings(text):
+    found = {"metadata": {}, "data": {"config.yaml": text}}
+    apply(found, Merge(["data", "config.yaml"], switch="enableUserWorkload"), "platform")
+    assert settings_in(found["data"]["config.yaml"]) == {**settings_in(text), "enableUserWorkload": True}
+    revert(found, *records(found))
+    assert settings_in(found["data"]["config.yaml"]) == settings_in(text)
+    assert found["data"]["config.yaml"] == text or text[0] in "{-"
+
+
+def test_what_others_changed_since_stays():
+    found = {"metadata": {}, "spec": {}}
+    apply(found, Merge(["spec", "pools"], entry={"name": "ours"}), "storage")
+    apply(found, Merge(["spec", "state"], value="Managed"), "storage")
+    found["spec"] = {"pools": [*found["spec"]["pools"], {"name": "theirs"}], "state": "Unmanaged"}
+    for record in records(found):
+        revert(found, record)
+    assert found["spec"] == {"pools": [{"name": "theirs"}], "state": "Unmanaged"}
+
+
+@pytest.mark.parametrize(("csvs", "approved"), [(["ours.v1", "theirs.v1"], True), (["ours.v1", "theirs.v2"], False)])
+def test_a_plan_that_would_upgrade_something_else_is_not_approved(csvs, approved):
+    plan = new("InstallPlan", "p", spec={"clusterServiceVersionNames": csvs, "approved": False})
+    changes = Changes(Listed(plan, new("ClusterServiceVersion", "theirs.v1")), "storage", print)
+    _approve(changes, plan, [new("Subscription", "ours", status={"currentCSV": "ours.v1"})])
+    assert plan["spec"]["approved"] is approved
+
+
+def test_a_preview_of_3_5_is_older_than_3_5():
+    assert [is_older(each, (3, 5)) for each in ("2.25.0", "3.5.0-ea.2", "", "3.5.0", "3.10.1")] == [True] * 3 + [
+        False
+    ] * 2
+
+
+@pytest.mark.parametrize(("overall", "own", "done"), [(2, 2, True), (1, 2, False), (2, 1, False)])
+def test_an_earlier_generations_ready_does_not_count(overall, own, done):
+    ready = {"type": "Ready", "status": "True", "observedGeneration": own}
+    gateway = new("Gateway", "g", status={"observedGeneration": overall, "conditions": [ready]})
+    gateway["metadata"]["generation"] = 2
+    assert (
+        Expectation("Gateway", "g", until="conditions.Ready.status == 'True'").goal(Listed(gateway)).look().done is done
+    )
+
+
+@pytest.mark.parametrize(
+    ("health", "checks", "used", "cause"),
+    [
+        ("HEALTH_OK", [], 70, None),
+        ("HEALTH_WARN", ["POOL_NO_REDUNDANCY"], 10, None),
+        ("HEALTH_WARN", ["POOL_NO_REDUNDANCY", "OSD_DOWN"], 10, "OSD_DOWN"),
+        ("HEALTH_OK", [], 71, "lacks raw headroom"),
+    ],
+)
+def test_when_ceph_may_be_loaded(health, checks, used, cause):
+    status = {
+        "health": health,
+        "details": dict.fromkeys(checks, ""),
+        "capacity": {"bytesTotal": 100, "bytesUsed": used},
+    }
+    strain = ceph.strain([new("CephCluster", "c", status={"ceph": status})], more_raw_bytes=5)
+    assert cause in strain if cause else strain is None
+
+
+NODES = [
+    node("a"),
+    node("b", taint="nvidia.com/gpu"),
+    node("c", ready="False"),
+    node("d", taint="x"),
+    node("e", gpus=0),
+    node("f"),
+]
+
+
+@pytest.mark.parametrize(("shared", "claims", "mode"), [(True, 1, "ReadWriteMany"), (False, 3, "ReadWriteOnce")])
+def test_a_job_runs_on_each_usable_gpu_node(shared, claims, mode):
+    reading = survey(*NODES, tiers=[{"name": "T_1", "storage_class": "c", "shared": shared}], probe_image="i")
+    (tier,) = reading.settings["tiers"]
+    names = [each["metadata"]["name"] for each in ProbePlan(reading, tier).nodes]
+    assert names == ["a", "b", "f"]
+    manifests = Manifests(reading.settings, tier, Shape(2**21, 2**31, 8, 16, 16), names, "run.")
+    pods = [job["spec"]["template"]["spec"] for job in manifests.jobs()]
+    orders = [json.loads(spec["containers"][0]["command"][-1]) for spec in pods]
+    assert [(order["node"], order["together"]) for order in orders] == [(name, 3 if shared else 1) for name in names]
+    assert all(f'"values": ["{name}"]' in json.dumps(spec["affinity"]) for name, spec in zip(names, pods))
+    assert not any(word in json.dumps(pods) for word in ("runAsUser", '"fsGroup"', "hostPath", "nodeName"))
+    mounted = {spec["volumes"][-1]["persistentVolumeClaim"]["claimName"] for spec in pods}
+    assert mounted == {claim["metadata"]["name"] for claim in manifests.claims()}
+    assert [claim["spec"]["accessModes"] for claim in manifests.claims()] == [[mode]] * claims
+
+
+def test_two_pods_on_one_volume_run_each_job_together(disk, tmp_path):
+    """As in a pod: from the archive, on Python 3.9, with real fio."""
+    (tmp_path / "probe.zip").write_bytes(base64.b64decode(code_archive()))
+
+    def run(name):
+        shape = vars(Shape(2**18, 2**22, 1, 1, 1))
+        order = {"shape": shape, "node": name, "together": 2, "wait_seconds": 60, "volume": str(disk), "s3": None}
+        command = [ROOT / ".tools/python-3.9/bin/python", "-m", "kvtier._probe.pod", json.dumps(order)]
+        environment = {"PYTHONPATH": tmp_path / "probe.zip", "PATH": f"{ROOT / '.tools/fio/bin'}:/usr/bin:/bin"}
+        return pod.unpack(subprocess.check_output(command, env=environment, text=True))
+
+    with ThreadPoolExecutor() as pool:
+        assert [(result["host"], len(result["fio"])) for result in pool.map(run, "ab")] == [("a", 4), ("b", 4)]
+    assert [sorted(path.name for path in step.iterdir()) for step in disk.iterdir()] == [["a", "b"]] * 4
+    with pytest.raises(UserError, match="only 1 of 2 nodes"):
+        pod.meet(disk / "alone", "a", 2, seconds=0.1)
+
+
+def test_a_cut_log_fails_its_checksum():
+    result = {"numbers": list(range(9000))}
+    log = pod.pack(result)
+    assert pod.unpack(f"noise\n{log}\n") == result
+    with pytest.raises(UserError, match="checksum"):
+        pod.unpack(log.partition("\n")[2])
+
+
+def findings(check, *objects, **given):
+    return [(str(each), each.is_problem) for each in check(survey(*objects, **given))]
+
+
+def test_disks_named_by_id_are_each_on_one_node_and_by_path_on_all():
+    def nvme(*disks):
+        return storage.facts(survey(*NODES, nvme_nodes="a,b", nvme_disks=list(disks)))["nvme"]
+
+    by_id, by_path = nvme("/dev/disk/by-id/x", "/dev/disk/by-id/y"), nvme("/dev/disk/by-path/x")
+    assert [(each["devices"], each["on_every_node"]) for each in (by_id, by_path)] == [(2, False), (2, True)]
+    assert by_id["taints"] == ["nvidia.com/gpu"]
+
+
+@pytest.mark.parametrize(("name", "wipe", "problem"), [("a", False, False), ("a", True, True), ("b", False, True)])
+def test_a_rival_that_takes_every_disk_is_a_problem_if_we_could_make_it_worse(name, wipe, problem):
+    greedy = new("LVMCluster", "theirs", namespace="lvm", spec={"storage": {"deviceClasses": [{"name": "all"}]}})
+    given = {"nvme_nodes": name, "nvme_disks": "/dev/disk/by-id/x", "allow_disk_wipe": wipe}
+    ((text, is_problem),) = findings(storage.nvme, greedy, *NODES, **given)
+    assert ("names no disks" in text, is_problem) == (True, problem)
+
+
+def test_odf_needs_three_nodes():
+    given = {"odf_disks": "/dev/disk/by-path/x,/dev/disk/by-path/y"}
+    assert findings(storage.cephfs, *NODES, odf_nodes="a,e,f", **given) == []
+    assert [is_problem for _text, is_problem in findings(storage.cephfs, *NODES, odf_nodes="a,e", **given)] == [True]
+
+
+def test_a_helm_install_is_adopted_and_nfds_default_labels_are_named():
+    assert platform.facts(survey(new("DaemonSet", "nvidia-device-plugin-daemonset")))["has_other_gpu_stack"]
+    labelled = node("a", gpus=0, labels={"feature.node.kubernetes.io/pci-0302_10de.present": "true"})
+    assert "deviceLabelFields" in findings(platform.gpus, labelled)[0][0]
+
+
+GPU_POD = new("Pod", "p", namespace="t", spec={"containers": [{"resources": {"limits": {"nvidia.com/gpu": 1}}}]})
+
+
+@pytest.mark.parametrize(
+    ("ours", "user"),
+    [
+        (new("ClusterPolicy", "c"), GPU_POD),
+        (new("NodeFeatureDiscovery", "n"), new("ClusterPolicy", "c")),
+        (
+            new("Gateway", "g", namespace="i"),
+            new("HTTPRoute", "r", spec={"parentRefs": [{"name": "g", "namespace": "i"}]}),
+        ),
+        (new("GatewayClass", "c"), new("Gateway", "g", spec={"gatewayClassName": "c"})),
+        (new("Kuadrant", "k"), new("AuthPolicy", "a")),
+        (new("DataScienceCluster", "d"), new("LLMInferenceService", "m")),
+        (new("CephFilesystem", "f"), new("StorageClass", "theirs", parameters={"fsName": "f"})),
+        (
+            new("StorageCluster", "s", namespace="o"),
+            new("PersistentVolume", "v", spec={"csi": {"driver": "o.rbd.csi.ceph.com"}}),
+        ),
+        (new("Subscription", "s", spec={"name": "openshift-cert-manager-operator"}), new("Certificate", "c")),
+        (new("Namespace", "openshift-nfd", {OWNER: "platform"}), new("Deployment", "d", namespace="openshift-nfd")),
+    ],
+)
+def test_teardown_keeps_an_object_only_while_it_is_used(ours, user):
+    reason = usage.OBJECTS[ours["kind"]]
+    assert user["kind"] in reason(Listed(ours, user).list, ours)
+    assert reason(Listed(ours).list, ours) is None
