@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cluster_support import DISK, create, eventually, get, kubectl, subscription, succeed, writes
+from cluster_support import DISK, create, eventually, get, kubectl, stop, subscription, succeed, writes
 
 OPERATORS = (
     subscription("nfd", "4.21", "their-nfd")
@@ -102,6 +102,10 @@ def test_a_second_run_and_a_teardown_in_check_mode_write_nothing():
     assert "would remove StorageClass kvtier-cephfs" in succeed("teardown", "--check", remove="storage, platform").flat
     assert "changed=0" in succeed("teardown").stdout
     assert writes()[before:] == []
+
+
+def test_a_serving_gateway_is_not_changed():
+    assert stop("platform", "is serving, and was made with", gateway_service_type="clusterip") == []
 
 
 def test_teardown_keeps_what_others_now_use():

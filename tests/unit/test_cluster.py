@@ -30,7 +30,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_plan
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.survey import Survey
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.wait import Expectation
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
-from ansible_collections.kvtier.offload.plugins.module_utils._preflight import platform, storage
+from ansible_collections.kvtier.offload.plugins.module_utils._preflight import catalogs, platform, probe, storage
 from ansible_collections.kvtier.offload.plugins.module_utils._probe import pod
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
@@ -129,11 +129,15 @@ def test_what_others_changed_since_stays():
     assert found["spec"] == {"pools": [{"name": "theirs"}], "state": "Unmanaged"}
 
 
-@pytest.mark.parametrize(("csvs", "approved"), [(["ours.v1", "theirs.v1"], True), (["ours.v1", "theirs.v2"], False)])
-def test_a_plan_that_would_upgrade_something_else_is_not_approved(csvs, approved):
-    plan = new("InstallPlan", "p", spec={"clusterServiceVersionNames": csvs, "approved": False})
-    changes = Changes(Listed(plan, new("ClusterServiceVersion", "theirs.v1")), "storage", print)
-    _approve(changes, plan, [new("Subscription", "ours", status={"currentCSV": "ours.v1"})])
+@pytest.mark.parametrize(
+    ("other", "approved"),
+    [("theirs.v1", True), ("authorino-operator.v1", True), ("theirs.v2", False), ("dns-operator.v2", False)],
+)
+def test_a_plan_that_would_upgrade_something_is_not_approved(other, approved):
+    plan = new("InstallPlan", "p", spec={"clusterServiceVersionNames": ["rhcl-operator.v1", other], "approved": False})
+    present = [new("ClusterServiceVersion", name) for name in ("theirs.v1", "dns-operator.v1")]
+    ours = new("Subscription", "ours", spec={"name": "rhcl-operator"}, status={"currentCSV": "rhcl-operator.v1"})
+    _approve(Changes(Listed(plan, *present), "platform", print), plan, [ours])
     assert plan["spec"]["approved"] is approved
 
 
@@ -238,12 +242,59 @@ def test_disks_named_by_id_are_each_on_one_node_and_by_path_on_all():
     assert by_id["taints"] == ["nvidia.com/gpu"]
 
 
-@pytest.mark.parametrize(("name", "wipe", "problem"), [("a", False, False), ("a", True, True), ("b", False, True)])
-def test_a_rival_that_takes_every_disk_is_a_problem_if_we_could_make_it_worse(name, wipe, problem):
-    greedy = new("LVMCluster", "theirs", namespace="lvm", spec={"storage": {"deviceClasses": [{"name": "all"}]}})
-    given = {"nvme_nodes": name, "nvme_disks": "/dev/disk/by-id/x", "allow_disk_wipe": wipe}
-    ((text, is_problem),) = findings(storage.nvme, greedy, *NODES, **given)
-    assert ("names no disks" in text, is_problem) == (True, problem)
+def lvm(**device_class):
+    spec = {"storage": {"deviceClasses": [{"name": "theirs", **device_class}]}}
+    return new("LVMCluster", "theirs", namespace="lvm", spec=spec)
+
+
+def local_volume(name, path):
+    return new("LocalVolume", name, spec={"storageClassDevices": [{"storageClassName": name, "devicePaths": [path]}]})
+
+
+OURS = "/dev/disk/by-id/x"
+DEVICES = [{"deviceID": OURS, "path": "/dev/nvme1n1", "fstype": "ceph_bluestore", "status": {"state": "NotAvailable"}}]
+DISCOVERY = new("LocalVolumeDiscoveryResult", "d", spec={"nodeName": "a"}, status={"discoveredDevices": DEVICES})
+
+
+@pytest.mark.parametrize(
+    ("objects", "given", "problem"),
+    [
+        ([lvm()], {}, "allows no second device class"),
+        ([lvm()], {"nvme_provider": "lso"}, None),
+        ([lvm()], {"nvme_provider": "lso", "allow_disk_wipe": True}, "takes every free one"),
+        ([lvm(deviceSelector={"paths": ["/dev/sdb"]})], {}, None),
+        ([lvm(deviceSelector={"paths": ["/dev/sdb"]})], {"nvme_nodes": "b"}, "Tolerating the taint nvidia.com/gpu"),
+        ([local_volume("kvtier-nvme", OURS)], {"allow_disk_wipe": True}, "already belongs to LocalVolume"),
+        ([local_volume("osd", "/dev/nvme1n1")], {"allow_disk_wipe": True}, "one disk has several names"),
+        ([local_volume("osd", "/dev/nvme1n1"), DISCOVERY], {"allow_disk_wipe": True}, "already belongs to"),
+        ([DISCOVERY], {}, "holds data (ceph_bluestore)"),
+        ([DISCOVERY], {"allow_disk_wipe": True}, None),
+    ],
+)
+def test_disks_are_never_taken_at_anothers_cost(objects, given, problem):
+    found = findings(storage.nvme, *objects, *NODES, **{"nvme_nodes": "a", "nvme_disks": OURS, **given})
+    problems = [text for text, is_problem in found if is_problem]
+    assert [problem in text for text in problems] == ([True] if problem else [])
+
+
+def test_a_pool_of_our_name_that_is_not_ours_is_refused():
+    pools = {"managedResources": {"cephFilesystems": {"additionalDataPools": [{"name": "kvtier-cephfs"}]}}}
+    found = findings(storage.cephfs, new("StorageCluster", "s", spec=pools, status={"phase": "Ready"}))
+    assert "Somebody else's Ceph pool" in found[0][0]
+
+
+def test_a_second_authorino_is_not_installed():
+    theirs = new("Subscription", "a", namespace="openshift-operators", spec={"name": "authorino-operator"})
+    assert "second copy" in str(list(catalogs.operators(survey(theirs), ["rhcl-operator"])))
+
+
+def test_a_volume_made_by_hand_is_not_claimed():
+    static = new("StorageClass", "nfs", provisioner="kubernetes.io/no-provisioner")
+    volume = new("PersistentVolume", "archive", spec={"storageClassName": "nfs"})
+    found = findings(
+        probe.jobs, static, volume, *NODES, tiers=[{"name": "t", "storage_class": "nfs"}], probe_image="r/i"
+    )
+    assert any("made by hand" in text and is_problem for text, is_problem in found)
 
 
 def test_odf_needs_three_nodes():
@@ -271,6 +322,12 @@ GPU_POD = new("Pod", "p", namespace="t", spec={"containers": [{"resources": {"li
             new("HTTPRoute", "r", spec={"parentRefs": [{"name": "g", "namespace": "i"}]}),
         ),
         (new("GatewayClass", "c"), new("Gateway", "g", spec={"gatewayClassName": "c"})),
+        (
+            new("Namespace", "kvtier"),
+            {"kind": "Pod", "metadata": {"name": "p", "namespace": "kvtier", "ownerReferences": [{}]}},
+        ),
+        (new("Subscription", "s", spec={"name": "rhcl-operator"}), new("Authorino", "theirs")),
+        (new("StorageCluster", "s", namespace="o"), new("CephObjectStoreUser", "backups")),
         (new("Kuadrant", "k"), new("AuthPolicy", "a")),
         (new("DataScienceCluster", "d"), new("LLMInferenceService", "m")),
         (new("CephFilesystem", "f"), new("StorageClass", "theirs", parameters={"fsName": "f"})),

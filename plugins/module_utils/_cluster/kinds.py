@@ -26,6 +26,8 @@ _BY_VERSION = {
     "apiextensions.k8s.io/v1": "*CustomResourceDefinition",
     "config.openshift.io/v1": "*ClusterVersion",
     "image.openshift.io/v1": "ImageStreamTag",
+    "route.openshift.io/v1": "Route",
+    "limitador.kuadrant.io/v1alpha1": "Limitador",
     "operators.coreos.com/v1": "OperatorGroup",
     "operators.coreos.com/v1alpha1": "CatalogSource ClusterServiceVersion InstallPlan Subscription",
     "packages.operators.coreos.com/v1": "PackageManifest",
@@ -41,11 +43,11 @@ _BY_VERSION = {
     "dscinitialization.opendatahub.io/v2": "*DSCInitialization",
     "serving.kserve.io/v1alpha2": "LLMInferenceService",
     "serving.kserve.io/v1beta1": "InferenceService",
-    "lvm.topolvm.io/v1alpha1": "LVMCluster",
+    "lvm.topolvm.io/v1alpha1": "LVMCluster LVMVolumeGroup",
     "local.storage.openshift.io/v1": "LocalVolume",
     "local.storage.openshift.io/v1alpha1": "LocalVolumeDiscoveryResult LocalVolumeSet",
     "ocs.openshift.io/v1": "StorageCluster",
-    "ceph.rook.io/v1": "CephCluster CephFilesystem",
+    "ceph.rook.io/v1": "CephCluster CephFilesystem CephObjectStoreUser",
     "objectbucket.io/v1alpha1": "ObjectBucketClaim",
 }
 

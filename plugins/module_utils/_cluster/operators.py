@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from .changes import Changes
 from .objects import Object, Ref, condition, dig, is_ours, name_of, namespace_of, ref
-from .packages import Installation, came_with, subscription_spec
+from .packages import PACKAGES, Installation, came_with, subscription_spec
 from .survey import Survey
 from .wait import Expectation, Goal, State, Waiter, current, describe
 
@@ -28,7 +29,14 @@ def _approve(changes: Changes, plan: Object, family: list[Object]) -> list[str]:
     """Approve a plan that only installs our operator. Otherwise, return what else it would install or upgrade."""
     first_installs = {dig(each, "status", "currentCSV") for each in family if not dig(each, "status", "installedCSV")}
     present = {name_of(each) for each in changes.cluster.list("ClusterServiceVersion", namespace_of(plan))}
-    others = sorted(set(plan["spec"]["clusterServiceVersionNames"]) - first_installs - present)
+    dependents = PACKAGES[family[0]["spec"]["name"]].dependents
+    installed = {name.partition(".")[0] for name in present}
+    # A dependent's Subscription is itself a step of the plan, so until then only its name tells.
+    others = [
+        name
+        for name in sorted(set(plan["spec"]["clusterServiceVersionNames"]) - first_installs - present)
+        if not re.fullmatch(dependents, name.partition(".")[0]) or name.partition(".")[0] in installed
+    ]
     if not others and (changed := changes.cluster.update(ref(plan), lambda found: found["spec"].update(approved=True))):
         changes.note("approve", ref(plan), *changed)
     return others

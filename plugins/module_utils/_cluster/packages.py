@@ -147,4 +147,9 @@ def came_with(subscription: Object, others: list[Object]) -> list[Object]:
         and created(other) >= created(subscription)
         and re.fullmatch(package.dependents, dig(other, "spec", "name", default=""))
         and other["metadata"]["uid"] != subscription["metadata"]["uid"]
+        # OLM names its own after the catalog, and ODF owns those that it makes. An administrator's is neither.
+        and (
+            name_of(other).endswith(f"-{other['spec'].get('sourceNamespace')}")
+            or dig(other, "metadata", "ownerReferences")
+        )
     ]

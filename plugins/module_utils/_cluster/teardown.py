@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,7 +12,7 @@ from .changes import Changes
 from .merges import records, revert
 from .objects import OWNER, RUN, Object, Ref, created, dig, is_active, labels_of, name_of, namespace_of, ref
 from .packages import came_with
-from .wait import Waiter, gone
+from .wait import Goal, State, Waiter, gone
 
 RUN_KINDS = ("Job", "PersistentVolumeClaim", "Secret", "ConfigMap")
 _CERT_MANAGER = "openshift-cert-manager-operator"
@@ -99,6 +100,10 @@ class Teardown:
         revert(found, record)
         if self._cluster.check_mode:
             self._pretended[found["metadata"]["uid"]] = found
+        if found["kind"] == "LVMCluster" and "name" in record["entry"]:
+            # The nodes must drop the volume group before our toleration goes.
+            group = self._cluster.get(Ref("LVMVolumeGroup", record["entry"]["name"], namespace_of(found)))
+            self._wait([gone(self._cluster, group)] if group else [])
         if found["kind"] == "StorageCluster":
             self._pools.append(f"{name_of(found)}-cephfilesystem-{record['entry']['name']}")
 
@@ -125,7 +130,8 @@ class Teardown:
         for each in family + [csv for member in family for csv in self._csvs(member)]:
             self._cluster.update(ref(each), lambda found: found["metadata"].setdefault("labels", {}).update(mark))
         self._remove([subscription, *self._csvs(subscription)])
-        for dependent in came_with(subscription, self._listing("Subscription")):
+        later = came_with(subscription, self._listing("Subscription"))
+        for dependent in {each["metadata"]["uid"]: each for each in family[1:] + later}.values():
             self._remove([dependent, *self._csvs(dependent)])
 
     def _csvs(self, subscription: Object) -> list[Object]:
@@ -136,18 +142,28 @@ class Teardown:
             if name_of(each) in names
         ]
 
-    def _disk_claims(self, found: Object) -> list[Object]:
-        """A StorageCluster's claims on its disks outlive it for a while, and hold the LocalVolume."""
-        sets = dig(found, "spec", "storageDeviceSets", default=[])
+    def _release_disks(self, storage_cluster: Object) -> None:
+        """Rook cleans its nodes with Jobs that start later, and need the labels and the operator that go next."""
+        namespace = namespace_of(storage_cluster)
+        patience = time.monotonic() + min(120, self._wait.timeout / 10)
+
+        def look() -> State:
+            jobs = self._cluster.list("Job", namespace, "rook-ceph-cleanup=true")
+            finished = all(dig(job, "status", "succeeded") for job in jobs) if jobs else time.monotonic() > patience
+            return State(f"{len(jobs)} of its Jobs so far", done=finished, found=jobs)
+
+        (cleanup,) = self._wait([Goal("Rook to clean its nodes", look)])
+        sets = dig(storage_cluster, "spec", "storageDeviceSets", default=[])
         classes = {dig(each, "dataPVCTemplate", "spec", "storageClassName") for each in sets}
-        claims = self._cluster.list("PersistentVolumeClaim", namespace_of(found)) if classes else []
-        return [each for each in claims if dig(each, "spec", "storageClassName") in classes]
+        claims = self._cluster.list("PersistentVolumeClaim", namespace)
+        self._remove([*cleanup.found, *(each for each in claims if dig(each, "spec", "storageClassName") in classes)])
 
     def _remove_own(self, kind: str) -> None:
         ours = [
             self._pretended.get(each["metadata"]["uid"], each)
             for each in self._cluster.list(kind, labels=f"{OWNER},!olm.copiedFrom")
         ]
+        unused = []
         # What was installed last may need what came before it.
         for found in sorted(
             filter(None, ours), key=lambda each: (name_of(each) != _CERT_MANAGER, created(each)), reverse=True
@@ -159,8 +175,10 @@ class Teardown:
             elif kind == "Subscription":
                 self._uninstall(found)
             else:
-                self._remove([found])
-                self._remove(self._disk_claims(found))
+                unused.append(found)
+        self._remove(unused)
+        for found in unused if kind == "StorageCluster" else ():
+            self._release_disks(found)
 
     def run(self) -> None:
         self._runs()

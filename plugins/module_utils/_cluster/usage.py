@@ -5,22 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .merges import records, settings_in
-from .objects import GPU, Object, Ref, created, dig, is_active, is_ours, name_of, namespace_of, ref, some
+from .objects import Object, Ref, created, dig, is_active, is_ours, name_of, namespace_of, ref, some
 from .packages import PACKAGES, Lister
 
 # The reason to keep it, or None.
 Reason = Callable[[Lister, Object], "str | None"]
 _AUTOMATIC = ("kube-root-ca.crt", "openshift-service-ca.crt", "odh-trusted-ca-bundle", "odh-kserve-custom-ca-bundle")
-_WORKLOADS = (
-    "Subscription",
-    "PersistentVolumeClaim",
-    "Deployment",
-    "StatefulSet",
-    "DaemonSet",
-    "CronJob",
-    "Job",
-    "Pod",
+_CONTENT = (
+    *("Subscription", "OperatorGroup", "ClusterServiceVersion", "PersistentVolumeClaim", "HTTPRoute"),
+    *("LLMInferenceService", "InferenceService", "Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job", "Pod"),
 )
+_ODFS_OWN_USERS = ("noobaa-ceph-objectstore-user", "prometheus-user")
 
 
 def _used_by(users: list[Object]) -> str | None:
@@ -78,6 +73,9 @@ def _storage_cluster(listing: Lister, found: Object) -> str | None:
         if dig(v, "spec", "csi", "driver", default="").startswith(f"{namespace}.")
     ]
     users += [each for each in classes + listing("CephFilesystem") if not name_of(each).startswith(f"{name}-")]
+    users += [
+        each for each in listing("CephObjectStoreUser") if not name_of(each).startswith((f"{name}-", *_ODFS_OWN_USERS))
+    ]
     pools = dig(found, "spec", "managedResources", "cephFilesystems", "additionalDataPools")
     return _used_by(users) or (f"it has added pools: {', '.join(pool['name'] for pool in pools)}" if pools else None)
 
@@ -85,10 +83,11 @@ def _storage_cluster(listing: Lister, found: Object) -> str | None:
 def _gpu_pods(listing: Lister, found: Object) -> str | None:
     def wants_gpu(pod: Object) -> bool:
         limits = (dig(each, "resources", "limits", default={}) for each in pod["spec"]["containers"])
-        return any(name == GPU or name.startswith("nvidia.com/mig-") for each in limits for name in each)
+        return any(name.startswith("nvidia.com/") for each in limits for name in each)
 
     own = dig(found, "status", "namespace")
-    return _used_by([pod for pod in listing("Pod") if is_active(pod) and wants_gpu(pod) and namespace_of(pod) != own])
+    pods = [pod for pod in listing("Pod") if is_active(pod) and wants_gpu(pod) and namespace_of(pod) != own]
+    return _used_by(pods) or _models(listing)
 
 
 def _feature_discovery(listing: Lister, found: Object) -> str | None:
@@ -132,6 +131,11 @@ def _subscription(listing: Lister, found: Object) -> str | None:
         )
     if reason := _used_by(_of(listing, *package.kinds)):
         return reason
+    if package.name == "rhcl-operator":
+        # Its dependents go with it, and others may have used those directly.
+        return _used_by(
+            [each for each in _of(listing, "Authorino", "Limitador") if not each["metadata"].get("ownerReferences")]
+        )
     if package.csv_name:
         # These need cert-manager before they have asked it for anything.
         needing = [
@@ -150,13 +154,12 @@ def _inside(listing: Lister, namespace: str, *kinds: str) -> list[Object]:
 def _namespace(listing: Lister, found: Object) -> str | None:
     # An operator leaves Secrets and ConfigMaps of its own in its namespace; in the runs' namespace they are a user's.
     is_operators = any(package.namespace == name_of(found) for package in PACKAGES.values())
-    kinds = (*_WORKLOADS, "OperatorGroup", "ClusterServiceVersion") + (
-        () if is_operators else ("Secret", "ConfigMap", "Service")
-    )
+    kinds = _CONTENT + (() if is_operators else ("Secret", "ConfigMap", "Service", "Route", "ImageStreamTag"))
     content = [
         each
         for each in _inside(listing, name_of(found), *kinds)
-        if not each["metadata"].get("ownerReferences") or each["kind"] == "PersistentVolumeClaim"
+        # What belongs to an operator that was just removed is on its way out.
+        if not (is_operators and each["metadata"].get("ownerReferences")) or each["kind"] == "PersistentVolumeClaim"
         if name_of(each) not in _AUTOMATIC and "service-account" not in str(each["metadata"].get("annotations"))
     ]
     return f"it holds {some(content)}" if content else None

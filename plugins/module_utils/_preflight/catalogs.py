@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from .._cluster.objects import Object, Ref, dig, is_ours, name_of, namespace_of, ref, some
@@ -60,12 +61,23 @@ def _namespace(survey: Survey, found: Installation) -> Iterator[Finding]:
         yield Finding(cause, "Set kvtier_install_plan_approval to automatic")
 
 
+def _second_copies(survey: Survey, found: Installation) -> Iterator[Finding]:
+    """OLM would install a dependent again in our namespace, and lay its CRDs over those in use."""
+    for each in survey.all("Subscription"):
+        name = dig(each, "spec", "name", default="")
+        is_upstream_twin = (found.package.name, name) == ("rhcl-operator", "kuadrant-operator")
+        if is_upstream_twin or (re.fullmatch(found.package.dependents, name) and namespace_of(each) != found.namespace):
+            cause = f"{found.package.name} would bring a second copy of what {ref(each)} provides"
+            yield Finding(cause, f"Have its owners remove that, or install {found.package.name} beside it yourself")
+
+
 def operators(survey: Survey, packages: list[str]) -> Iterator[Finding]:
     for name in set(survey.settings["operator_channels"]) - set(PACKAGES):
         yield Finding(f"kvtier_operator_channels names {name}, which we never install", suggestion(name, PACKAGES)[:-1])
     for found in map(survey.installed, packages):
         if not found.exists:
             yield from _catalog(survey, found)
+            yield from _second_copies(survey, found)
         if found.subscription or not found.exists:
             yield from _namespace(survey, found)
         if dig(found.csv, "status", "phase") == "Failed":

@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._cluster.merges import settings_in
-from .._cluster.objects import Object, Ref, dig, gpus_of, is_active, is_ours, labels_of, name_of, namespace_of, ref
+from .._cluster.objects import (
+    Object,
+    Ref,
+    condition,
+    dig,
+    gpus_of,
+    is_active,
+    is_ours,
+    labels_of,
+    name_of,
+    namespace_of,
+    ref,
+)
 from .._cluster.survey import Survey
 from .._cluster.teardown import MONITORING
 from .._common import words
@@ -17,6 +29,11 @@ PACKAGES = ["nfd", "gpu-operator-certified", "openshift-cert-manager-operator", 
 GATEWAY = Ref("Gateway", "openshift-ai-inference", "openshift-ingress")
 _CONTROLLER = "openshift.io/gateway-controller/v1"
 _FEATURES = "feature.node.kubernetes.io/"
+
+
+def _gateway_settings(survey: Survey) -> str:
+    names = ("gateway_service_type", "gateway_hostname", "gateway_tls_secret")
+    return ", ".join(f"kvtier_{name}={survey.settings[name] or ''}" for name in names)
 
 
 def facts(survey: Survey) -> dict[str, Any]:
@@ -30,6 +47,7 @@ def facts(survey: Survey) -> dict[str, Any]:
         "has_other_gpu_stack": survey.installed("gpu-operator-certified").is_outside_olm,
         # Namespaces that were admitted earlier stay so.
         "route_namespaces": sorted({*admitted.get("values", []), survey.settings["namespace"]}),
+        "gateway_settings": _gateway_settings(survey),
         "gateway_class": dig(gateway, "spec", "gatewayClassName") or next(iter(classes), GATEWAY.name),
         "gateway_is_theirs": bool(gateway) and not is_ours(gateway),
         "kuadrant_is_theirs": bool(kuadrant) and not is_ours(kuadrant),
@@ -72,6 +90,9 @@ def services(survey: Survey) -> Iterator[Finding]:
         yield Finding("The cluster has no Gateway API", "Upgrade OpenShift")
     if gateway and not is_ours(gateway) and not _admits(gateway, settings["namespace"]):
         yield warning(f"{GATEWAY} takes no routes from {settings['namespace']}", "Have its owners widen allowedRoutes")
+    made_with = dig(gateway, "metadata", "annotations", "kvtier.offload/settings", default=_gateway_settings(survey))
+    if made_with != _gateway_settings(survey) and condition(gateway, "Programmed").get("status") == "True":
+        yield Finding(f"{GATEWAY} is serving, and was made with {made_with}", "Give the same, or delete it first")
     if (secret := settings["gateway_tls_secret"]) and not survey.cluster.get(Ref("Secret", secret, GATEWAY.namespace)):
         yield Finding(
             f"kvtier_gateway_tls_secret: {GATEWAY.namespace} has no Secret {secret}", "Create it, or unset that"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._cluster import ceph
-from .._cluster.objects import Object, Ref, dig, name_of
+from .._cluster.objects import Object, Ref, dig, labels_of, name_of, ref
 from .._cluster.probe_plan import BUILD_THE_IMAGE, ProbePlan, is_on_cluster
 from .._cluster.survey import Survey
 from .._settings.setting import Settings
@@ -55,6 +55,23 @@ def _drivers(survey: Survey, storage_class: Object, nodes: list[Object]) -> Iter
             )
 
 
+def _volumes(survey: Survey, storage_class: Object, label: str) -> Iterator[Finding]:
+    """The probe's claim must get an empty volume, and give it back."""
+    is_static = storage_class["provisioner"] == "kubernetes.io/no-provisioner"
+    volumes = [
+        v for v in survey.all("PersistentVolume") if dig(v, "spec", "storageClassName") == name_of(storage_class)
+    ]
+    if is_static and (
+        by_hand := [each for each in volumes if "storage.openshift.com/owner-name" not in labels_of(each)]
+    ):
+        cause = f"{label}: its claim could take a volume that was made by hand, such as {ref(by_hand[0])}"
+        yield Finding(cause, "Use a class that makes its volumes, or one of the Local Storage Operator")
+    if storage_class.get("reclaimPolicy") == "Retain":
+        yield Finding(
+            f"{label}: its class retains volumes, so the probe's would be left behind", "Use one that deletes"
+        )
+
+
 def _tier(survey: Survey, tier: Settings, coming: list[str]) -> Iterator[Finding]:
     plan, label = ProbePlan(survey, tier), f"Tier {tier['name']}"
     if tier["s3"]:
@@ -72,6 +89,7 @@ def _tier(survey: Survey, tier: Settings, coming: list[str]) -> Iterator[Finding
         yield Finding(f"{label} is marked shared, but its class is local to each node", "Remove `shared`")
     else:
         yield from _drivers(survey, plan.storage_class, plan.nodes)
+        yield from _volumes(survey, plan.storage_class, label)
     if plan.copies == 1 and survey.settings["environment"] == "production":
         yield Finding(f"{label} keeps one copy, which is not for production", "Use a class with three")
     if plan.loads_shared_storage and not survey.settings["allow_shared_load"]:

@@ -68,16 +68,16 @@ def _measure(order: Mapping[str, Any]) -> dict[str, Any]:
 
 def main() -> int:
     # Deleting the Job sends this; the objects in a bucket must still be removed.
-    signal.signal(signal.SIGTERM, lambda _signal, _frame: sys.exit(143))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     order = json.loads(sys.argv[1])
     try:
         # A claim's free space is that of the claim, and says nothing about the class.
-        print(pack({**_measure(order), "host": order["node"], "free_bytes": None}))
+        sys.stdout.write(pack({**_measure(order), "host": order["node"], "free_bytes": None}) + "\n")
     except UserError as error:
-        print(FAILURE + str(error))
+        sys.stdout.write(f"{FAILURE}{error}\n")
         return 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    raise SystemExit(main())

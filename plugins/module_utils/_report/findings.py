@@ -116,6 +116,8 @@ def _origin(name: str, tier: Results) -> str:
         copies = (
             f" Ceph keeps {tier['copies']} {'copy' if tier['non_production'] else 'copies'}." if tier["copies"] else ""
         )
+        if not copies and probe.get("storage_class") and "ceph" in probe["filesystem"]:
+            copies = " How many copies Ceph keeps is unknown; with one, it is not for production."
         return f"{text}.{copies}"
     return f"{name}: " + ("stated figures, not measured." if tier["source"] == "stated" else "fio recordings.")
 

@@ -159,10 +159,9 @@ def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -
     outcome = verdict.compare(summary, case.predicted[arm])
     harmed = verdict.harmed(name, all_cases)
     if name in case.too_slow and results["trace"]["reusable_prefix_tokens"]:
-        judgement = (
-            "is ruled out: for this workload's prefixes, restoring from that tier is slower than recomputing. Any gain "
-            "in its figures comes from stalling some users, or refusing their stores, so that others fit the caches"
-        )
+        judgement = "is ruled out: for this workload's prefixes, restoring from that tier is slower than recomputing"
+        if outcome in ("better", "mixed"):
+            judgement += ". Its apparent gain comes from holding some users back, so that the others fit the caches"
     elif harmed and outcome != "worse":
         loads = load_words(results, *harmed)
         judgement = f"is ruled out: on throughput or on waiting time, it falls clearly behind no offload with {loads}"

@@ -5,12 +5,13 @@
     definitions: "{{ lookup('ansible.builtin.template', 'lvms.yml.j2') | from_yaml }}"
 
 # LVMS reports no generation, so its overall state may be about the earlier device classes.
-- name: Wait for its volume group on every node
+- name: Wait for its volume groups to have every disk
   kvtier.offload.cluster_wait:
     goals:
       - kind: LVMCluster
         namespace: "{{ __kvtier_operators.namespaces['lvms-operator'] }}"
-        until: "length({{ __kvtier_groups }} | [?status == 'Ready'] || `[]`) >= `{{ __kvtier_settings.nvme_nodes | length }}`"
+        # Every disk is counted, since LVMS passes over an optional one that is absent or not empty.
+        until: "length({{ __kvtier_groups }} | [?status == 'Ready'].devices[] || `[]`) >= `{{ __kvtier_nvme.devices }}`"
         stuck_when: "{{ __kvtier_groups }} | [?status == 'Failed' || status == 'Degraded'] | [0].reason"
         pods_in: "{{ __kvtier_operators.namespaces['lvms-operator'] }}"
         what: device class {{ __kvtier_settings.nvme_name }}
