@@ -192,7 +192,7 @@ class Teardown:
                 self._remove_own(kind)
         if self._listing("StorageCluster"):
             self.remaining += [
-                f"Ceph pool {pool}: Rook never deletes a pool. See docs/cluster.md." for pool in self._pools
+                f"Ceph pool {pool}: Rook never deletes a pool. See docs/teardown.md." for pool in self._pools
             ]
         if any(line.startswith("remove Subscription") for line in self._changes.lines):
             self.remaining.append("The operators' CRDs, and namespaces that they made themselves: OLM leaves those.")
