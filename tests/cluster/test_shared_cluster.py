@@ -124,3 +124,18 @@ def test_teardown_leaves_the_cluster_as_it_was(theirs):
     assert "Ceph pool theirs-cephfilesystem-kvtier-cephfs: Rook never deletes a pool" in output
     eventually(lambda: "lvms-kvtier-nvme" not in get("storageclasses"))
     assert state() == theirs
+
+
+def test_an_external_odf_gets_a_class_and_nothing_else():
+    kubectl("delete", "storagecluster", "theirs", "-n", "openshift-storage")
+    metadata = {"name": "external", "namespace": "openshift-storage"}
+    external = {"apiVersion": "ocs.openshift.io/v1", "kind": "StorageCluster", "metadata": metadata}
+    create(json.dumps({**external, "spec": {"externalStorage": {"enable": True}}}))
+    eventually(lambda: "external-cephfs" in get("storageclasses"))
+    eventually(lambda: get("storageclusters")["external"]["status"]["phase"] == "Ready")
+    assert stop("storage", "ODF is external", nvme_provider="none", cephfs_copies=2) == []
+    before = len(writes())
+    succeed("storage", nvme_provider="none", cephfs_mount_options="none")
+    classes = get("storageclasses")
+    assert classes["kvtier-cephfs"]["parameters"] == classes["external-cephfs"]["parameters"]
+    assert ["/storageclasses" in request for request in writes()[before:]] == [True]
