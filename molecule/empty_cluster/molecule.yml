@@ -8,6 +8,12 @@ ansible:
         - --inventory=${ANSIBLE_INVENTORY}
   playbooks:
     converge: ../shared/converge.yml
-    side_effect: ../shared/teardown.yml
 scenario:
-  test_sequence: [syntax, prepare, converge, idempotence, verify, side_effect]
+  # No `prepare` step: molecule remembers it from an earlier run, and skips it.
+  test_sequence:
+    - syntax
+    - side_effect check_mode.yml
+    - converge
+    - idempotence
+    - verify
+    - side_effect ../shared/teardown.yml

@@ -158,6 +158,13 @@ class Teardown:
         claims = self._cluster.list("PersistentVolumeClaim", namespace)
         self._remove([*cleanup.found, *(each for each in claims if dig(each, "spec", "storageClassName") in classes)])
 
+    def _remove_parts(self, kuadrant: Object) -> None:
+        """What a Kuadrant made goes a little after it, and needs its operators until then."""
+        parts = [
+            self._cluster.get(Ref(kind, kind.lower(), namespace_of(kuadrant))) for kind in ("Authorino", "Limitador")
+        ]
+        self._remove(list(filter(None, parts)))
+
     def _remove_own(self, kind: str) -> None:
         ours = [
             self._pretended.get(each["metadata"]["uid"], each)
@@ -177,8 +184,11 @@ class Teardown:
             else:
                 unused.append(found)
         self._remove(unused)
-        for found in unused if kind == "StorageCluster" else ():
-            self._release_disks(found)
+        for found in unused:
+            if kind == "StorageCluster":
+                self._release_disks(found)
+            elif kind == "Kuadrant":
+                self._remove_parts(found)
 
     def run(self) -> None:
         self._runs()
