@@ -8,6 +8,7 @@ ansible:
         - --inventory=${ANSIBLE_INVENTORY}
   playbooks:
     converge: ../shared/converge.yml
+    side_effect: ../shared/teardown.yml
 scenario:
   # No `prepare` step: molecule remembers it from an earlier run, and skips it.
   test_sequence:
@@ -16,4 +17,4 @@ scenario:
     - converge
     - idempotence
     - verify
-    - side_effect ../shared/teardown.yml
+    - side_effect

@@ -8,10 +8,11 @@ ansible:
         - --inventory=${ANSIBLE_INVENTORY}
   playbooks:
     converge: ../shared/converge.yml
+    side_effect: ../shared/teardown.yml
 scenario:
   # No `prepare` step: molecule remembers it from an earlier run, and skips it.
   test_sequence:
     - side_effect kill.yml
     - converge
     - idempotence
-    - side_effect ../shared/teardown.yml
+    - side_effect
