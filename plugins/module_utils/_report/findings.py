@@ -237,6 +237,7 @@ def arms(results: Results) -> Iterator[Block]:
         )
     yield Paragraph(
         "The marked row is the choice for that load. A wait is the time to the first token. A ruled-out arm restores "
-        "more slowly than the GPUs recompute; it can look good only by stalling some users so that the others fit.",
+        "more slowly than idle GPUs recompute. Under overload it may still look good, partly by stalling some users "
+        "so that the others fit the caches.",
         "note",
     )

@@ -161,7 +161,7 @@ def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -
     if name in case.too_slow and results["trace"]["reusable_prefix_tokens"]:
         judgement = "is ruled out: for this workload's prefixes, restoring from that tier is slower than recomputing"
         if outcome in ("better", "mixed"):
-            judgement += ". Its apparent gain comes from holding some users back, so that the others fit the caches"
+            judgement += ". Its gain may come only from stalling some users, so that the others fit the caches"
     elif harmed and outcome != "worse":
         loads = load_words(results, *harmed)
         judgement = f"is ruled out: on throughput or on waiting time, it falls clearly behind no offload with {loads}"
@@ -184,7 +184,7 @@ def _other_loads(arm: str, results: Results, all_cases: list[Case]) -> list[str]
     if unserved := [case for case in others if not case.is_served]:
         reasons.append(
             f"No arm can serve {load_words(results, *unserved)}: one request in 20 waits over "
-            f"{verdict.UNSERVED_SECONDS} s in all of them. That takes more GPUs, or larger or faster tiers."
+            f"{verdict.UNSERVED_SECONDS} s in each that is not ruled out. That takes more GPUs, or better tiers."
         )
     return reasons
 
