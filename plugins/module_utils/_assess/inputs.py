@@ -143,6 +143,7 @@ def _prepare_results_dir(run: Run, check_mode: bool) -> bool:
 def plan(settings: Settings, check_mode: bool) -> dict[str, Any]:
     """The probes that this run still needs."""
     run, file_bytes = Run(Path(settings["run_dir"])), read_inputs(settings).model.geometry.file_bytes
+    # A damaged one should stop the run now, not after the probes.
     run.read(ASSESSMENT)
     wanted = [_probe(settings, tier, file_bytes) for tier in settings["tiers"] if tier["path"] or is_on_cluster(tier)]
     probes = [probe for probe in wanted if not run.has_measured(probe["stage"], probe["inputs"])]

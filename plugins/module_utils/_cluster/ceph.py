@@ -6,7 +6,8 @@ from .._common import words
 from .objects import Object, dig, name_of, ref
 
 CEPHFS_DRIVER = ".cephfs.csi.ceph.com"
-_NODE_LOCAL_DRIVERS = ("topolvm.io", "kubernetes.io/no-provisioner")
+STATIC_DRIVER = "kubernetes.io/no-provisioner"
+_NODE_LOCAL_DRIVERS = ("topolvm.io", STATIC_DRIVER)
 # ODF raises its near-full alert here, and stops writes at 85%.
 _NEAR_FULL = 0.75
 # A pool with one copy raises this for as long as it exists.

@@ -62,6 +62,12 @@ def gpus_of(node: Object) -> int:
     return int(dig(node, "status", "allocatable", GPU, default=0))
 
 
+def taints_of(nodes: list[Object]) -> set[str]:
+    """The keys of the taints that keep pods off these nodes."""
+    taints = (taint for node in nodes for taint in dig(node, "spec", "taints", default=[]))
+    return {taint["key"] for taint in taints if taint["effect"] != "PreferNoSchedule"}
+
+
 def is_active(pod: Object) -> bool:
     return dig(pod, "status", "phase") not in ("Succeeded", "Failed")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._settings.setting import Settings
 from . import ceph
-from .objects import Object, Ref, condition, dig
+from .objects import Object, Ref, condition, dig, name_of, taints_of
 from .survey import Survey
 
 BUILD_THE_IMAGE = (
@@ -18,9 +18,8 @@ def is_on_cluster(tier: Settings) -> bool:
 
 
 def _takes_pods(node: Object, tolerated: list[str]) -> bool:
-    taints = [each for each in dig(node, "spec", "taints", default=[]) if each["effect"] != "PreferNoSchedule"]
     is_up = condition(node, "Ready").get("status") == "True" and not dig(node, "spec", "unschedulable")
-    return is_up and all(each["key"] in tolerated for each in taints)
+    return is_up and taints_of([node]) <= set(tolerated)
 
 
 class ProbePlan:
@@ -40,7 +39,7 @@ class ProbePlan:
         nodes = [node for node in self._survey.chosen_nodes() if _takes_pods(node, settings["gpu_taints"])]
         if not self.loads_shared_storage and self._tier["storage_class"].removeprefix("lvms-") == settings["nvme_name"]:
             # Only these nodes have the disks.
-            nodes = [node for node in nodes if node["metadata"]["name"] in settings["nvme_nodes"]] or nodes
+            nodes = [node for node in nodes if name_of(node) in settings["nvme_nodes"]] or nodes
         return nodes[: 1 if self._tier["s3"] else settings["probe_nodes"]]
 
     def strain(self, before_writing: bool = False) -> str | None:

@@ -8,8 +8,11 @@ from .api import Cluster
 from .objects import Object, Ref, dig, gpus_of, labels_of, name_of, ref
 from .packages import PACKAGES, Installation, installation
 
-# OLM copies some CSVs into every namespace.
-_SELECTORS = {"ClusterServiceVersion": "!olm.copiedFrom"}
+
+def everywhere(cluster: Cluster, kind: str, labels: str = "") -> list[Object]:
+    """All of a kind, without the copies of a CSV that OLM puts into every namespace."""
+    originals = "!olm.copiedFrom" if kind == "ClusterServiceVersion" else ""
+    return cluster.list(kind, labels=",".join(filter(None, (labels, originals))))
 
 
 class Survey:
@@ -19,7 +22,7 @@ class Survey:
 
     def all(self, kind: str) -> list[Object]:
         if kind not in self._lists:
-            self._lists[kind] = self.cluster.list(kind, labels=_SELECTORS.get(kind, ""))
+            self._lists[kind] = everywhere(self.cluster, kind)
         return self._lists[kind]
 
     def first(self, kind: str) -> Object | None:

@@ -12,6 +12,7 @@ from .changes import Changes
 from .merges import records, revert
 from .objects import OWNER, RUN, Object, Ref, created, dig, is_active, labels_of, name_of, namespace_of, ref
 from .packages import came_with
+from .survey import everywhere
 from .wait import Goal, State, Waiter, gone
 
 RUN_KINDS = ("Job", "PersistentVolumeClaim", "Secret", "ConfigMap")
@@ -62,8 +63,7 @@ class Teardown:
             orphaned = any(self._pretended.get(maker.get("uid", ""), found) is None for maker in makers)
             return None if orphaned else self._pretended.get(found["metadata"]["uid"], found)
 
-        listed = self._cluster.list(kind, labels="!olm.copiedFrom" if kind == "ClusterServiceVersion" else "")
-        return list(filter(None, map(still_there, listed)))
+        return list(filter(None, map(still_there, everywhere(self._cluster, kind))))
 
     def _remove(self, objects: Sequence[Object]) -> None:
         remove_all(self._changes, self._wait, objects)
@@ -166,10 +166,7 @@ class Teardown:
         self._remove(list(filter(None, parts)))
 
     def _remove_own(self, kind: str) -> None:
-        ours = [
-            self._pretended.get(each["metadata"]["uid"], each)
-            for each in self._cluster.list(kind, labels=f"{OWNER},!olm.copiedFrom")
-        ]
+        ours = [self._pretended.get(each["metadata"]["uid"], each) for each in everywhere(self._cluster, kind, OWNER)]
         unused = []
         # What was installed last may need what came before it.
         for found in sorted(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._cluster.objects import Object, dig, is_ours, labels_of, name_of, ref
+from .._cluster.objects import Object, dig, is_ours, labels_of, name_of, ref, taints_of
 from .._cluster.survey import Survey
 from .finding import Finding, warning
 
@@ -51,11 +51,6 @@ def _holders(survey: Survey) -> Iterator[Holder]:
             yield Holder(each, entry["storageClassName"], entry.get("devicePaths", []), nodes(each["spec"]))
 
 
-def _taints(nodes: list[Object]) -> set[str]:
-    taints = (taint for node in nodes for taint in dig(node, "spec", "taints", default=[]))
-    return {taint["key"] for taint in taints if taint["effect"] != "PreferNoSchedule"}
-
-
 @dataclass(frozen=True)
 class Disks:
     """The disks in kvtier_<prefix>_disks, for a holder of this kind and name."""
@@ -94,7 +89,7 @@ class Disks:
             "devices": self.count,
             "on_every_node": self.count == len(self.paths) * len(hosts),
             "node_terms": [{"matchExpressions": [{"key": _HOSTNAME, "operator": "In", "values": hosts}]}],
-            "taints": sorted(_taints(self.nodes)),
+            "taints": sorted(taints_of(self.nodes)),
         }
 
     def _discovered(self, node: str) -> dict[str, Object]:
@@ -133,7 +128,7 @@ class Disks:
             if not other.paths:
                 yield Finding(f"{other} names no disks, and LVMS then allows no second device class", fix)
             tolerated = {each.get("key") for each in dig(other.found, "spec", "tolerations", default=[])}
-            if opened := sorted((_taints(self.nodes) - tolerated) & _taints(other.nodes)):
+            if opened := sorted((taints_of(self.nodes) - tolerated) & taints_of(other.nodes)):
                 cause = (
                     f"Tolerating the taint {', '.join(opened)} would let {other} take disks on the nodes that have it"
                 )
@@ -168,7 +163,7 @@ class Disks:
             return
         for_cache = self.prefix == "nvme"
         for taint in sorted(
-            _taints(self.nodes) - set(self.survey.settings["gpu_taints"] if for_cache else [_ODF_TAINT])
+            taints_of(self.nodes) - set(self.survey.settings["gpu_taints"] if for_cache else [_ODF_TAINT])
         ):
             fix = "Add it to kvtier_gpu_taints, if pods may ignore it" if for_cache else "Choose other nodes for ODF"
             yield Finding(f"A node in {nodes_setting} has the taint {taint}", fix)

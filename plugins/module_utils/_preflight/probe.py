@@ -8,6 +8,7 @@ from .._cluster import ceph
 from .._cluster.objects import Object, Ref, dig, labels_of, name_of, ref
 from .._cluster.probe_plan import BUILD_THE_IMAGE, ProbePlan, is_on_cluster
 from .._cluster.survey import Survey
+from .._probe.bucket import ACCESS_KEY, SECRET_KEY
 from .._settings.setting import Settings
 from .finding import Finding, warning
 
@@ -57,7 +58,7 @@ def _drivers(survey: Survey, storage_class: Object, nodes: list[Object]) -> Iter
 
 def _volumes(survey: Survey, storage_class: Object, label: str) -> Iterator[Finding]:
     """The probe's claim must get an empty volume, and give it back."""
-    is_static = storage_class["provisioner"] == "kubernetes.io/no-provisioner"
+    is_static = storage_class["provisioner"] == ceph.STATIC_DRIVER
     volumes = [
         v for v in survey.all("PersistentVolume") if dig(v, "spec", "storageClassName") == name_of(storage_class)
     ]
@@ -75,7 +76,7 @@ def _volumes(survey: Survey, storage_class: Object, label: str) -> Iterator[Find
 def _tier(survey: Survey, tier: Settings, coming: list[str]) -> Iterator[Finding]:
     plan, label = ProbePlan(survey, tier), f"Tier {tier['name']}"
     if tier["s3"]:
-        yield from _secret(survey, tier["s3"]["secret"], label, ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
+        yield from _secret(survey, tier["s3"]["secret"], label, (ACCESS_KEY, SECRET_KEY))
     elif plan.storage_class is None:
         cause, names = (
             f"{label}: there is no StorageClass {tier['storage_class']}",

@@ -39,14 +39,14 @@ def _default_tiers(settings: Settings) -> list[Settings] | None:
     return parse_tiers([{"name": "local", "path": settings["results_dir"]}]) if settings["host_is_controller"] else None
 
 
-def _place_tiers(settings: Settings, host_is_controller: bool) -> None:
+def _place_tiers(settings: Settings) -> None:
     if settings["tiers"] is None:
         settings["tiers"] = _default_tiers(settings)
     for tier in settings["tiers"] or []:
         for source, target in (("path", "host"), ("storage_class", "openshift"), ("s3", "openshift")):
             if tier[source] and settings["target"] != target:
                 raise UserError(f"kvtier_tiers: tier {tier['name']}: {source} needs kvtier_target to be {target}.")
-        if tier["path"] and host_is_controller:
+        if tier["path"] and settings["host_is_controller"]:
             tier["path"] = local_path(tier["path"])
         elif tier["path"] and not tier["path"].startswith("/"):
             raise UserError(f"kvtier_tiers: tier {tier['name']}: path is on another host, so it must start with /.")
@@ -59,5 +59,5 @@ def resolve(variables: Mapping[str, Any], host: str, host_is_controller: bool) -
     settings["workload"] = settings["workload"] or ("public" if settings["trace"] else "synthetic")
     settings["ansible_version"] = variables.get("ansible_version", {}).get("full", "unknown")
     settings.update(host=host, host_is_controller=host_is_controller)
-    _place_tiers(settings, host_is_controller)
+    _place_tiers(settings)
     return settings
