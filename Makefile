@@ -22,7 +22,7 @@ help:  ## List the targets
 
 setup: .venv/ready $(FIO)  ## Install Ansible, the libraries and fio into this checkout
 
-PLAYBOOKS := assess report preflight storage platform teardown
+PLAYBOOKS := $(basename $(notdir $(wildcard playbooks/*.yml)))
 .PHONY: $(PLAYBOOKS)
 $(PLAYBOOKS): setup
 	@.venv/bin/ansible-playbook playbooks/$@.yml $(SETTINGS) $(ARGS)

@@ -20,8 +20,7 @@ from .._results.evidence import ASSESSMENT, Run
 from .._settings.setting import Settings
 from .._storage import figures
 from .._storage.figures import Storage
-from .._trace.reader import read_trace
-from .._trace.synthetic import synthetic_workload
+from .._trace.source import workload_for
 from .._trace.workload import Workload
 
 # Evidence and reports take a few MiB.
@@ -86,11 +85,7 @@ def read_inputs(settings: Settings) -> Inputs:
             elif tier["read_bytes_per_second"]:
                 rates = (tier["read_bytes_per_second"], tier["write_bytes_per_second"])
                 storage[name] = figures.stated(*rates, tier["read_p99_seconds"])
-    with about("kvtier_trace"):
-        if settings["trace"]:
-            workload = read_trace(Path(settings["trace"]), geometry.max_context, settings["max_pause"])
-        else:
-            workload = synthetic_workload(settings["seed"], geometry.max_context, settings["max_pause"])
+    workload = workload_for(settings, geometry.max_context)
     return Inputs(model, workload, calibration, storage, recordings, warnings)
 
 

@@ -102,7 +102,7 @@ def _inputs(results: Results) -> Iterator[Block]:
 
 
 def compose(results: Results) -> Document:
-    sections = (_recommendation, findings.crossover, findings.storage, findings.reuse, findings.arms, _sizes, _inputs)
+    sections = (_recommendation, *findings.SECTIONS, _sizes, _inputs)
     return Document(
         title="KV cache offload assessment",
         subtitle=f"{results['model']['name']} · run {results['run']['id']} · {results['run']['recorded_at'][:10]}",

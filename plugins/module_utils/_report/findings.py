@@ -241,3 +241,6 @@ def arms(results: Results) -> Iterator[Block]:
         "so that the others fit the caches.",
         "note",
     )
+
+
+SECTIONS = (crossover, storage, reuse, arms)

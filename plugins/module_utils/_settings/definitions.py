@@ -11,7 +11,7 @@ from .._common.errors import UserError
 from .._common.vllm import VLLM
 from .._geometry.catalogue import STUDY_MODEL
 from .._geometry.source import is_hub_id
-from . import cluster
+from . import cluster, sizing, traffic
 from .setting import Setting, Settings, local_path, matching, one_of, read_all
 from .tiers import S3_KEYS, TIER_KEYS, parse_tiers
 
@@ -148,7 +148,10 @@ GROUPS = {
     "Run": RUN,
     "Model and GPUs": MODEL,
     "Workload": WORKLOAD,
+    "The synthetic workload": traffic.SYNTHETIC,
+    "Your own traffic": traffic.IMPORT,
     "Storage tiers": STORAGE,
+    "Targets, sizing and tuning": sizing.SIZING,
     "Cluster": cluster.CLUSTER,
     "Operators": cluster.OPERATORS,
     "Storage classes": cluster.STORAGE_CLASSES,
@@ -158,7 +161,7 @@ GROUPS = {
 }
 MAPPINGS = {"Keys of a tier": TIER_KEYS, "Keys of a tier's s3": S3_KEYS}
 # What decides an assessment, and so is stored with it.
-ASSESSED = (*RUN, *MODEL, *WORKLOAD, *STORAGE)
+ASSESSED = (*RUN, *MODEL, *WORKLOAD, *traffic.SYNTHETIC, *STORAGE, *sizing.SIZING)
 ALL = tuple(setting for group in GROUPS.values() for setting in group)
 ROLE_SETTINGS = {
     "assess": (*ASSESSED, *cluster.CLUSTER, *cluster.CLUSTER_PROBE),
@@ -167,6 +170,7 @@ ROLE_SETTINGS = {
     "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES),
     "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
     "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN),
+    **{role: tuple(each for each in ALL if each.name in names) for role, names in traffic.ROLES.items()},
 }
 
 

@@ -55,6 +55,7 @@ class _Call:
     api_time: float | None
     think_time: float | None
     after: list[_Call] = field(default_factory=list)
+    agent: int = 0
 
     @property
     def end(self) -> float:
@@ -113,6 +114,7 @@ def _agent(
         joined = [final for final in unjoined if final.end <= call.start]
         unjoined = [final for final in unjoined if final not in joined]
         call.after = [earlier for earlier in (last or parent, *joined) if earlier]
+        call.agent = last.agent if last else depth and len(calls) + 1
         calls.append(call)
         last = call
     return last
@@ -137,6 +139,7 @@ def add_weka(workload: Workload, record: Record) -> None:
                 after=tuple(position[earlier] for earlier in call.after),
                 pause=call.pause,
                 think_time=call.pause if call.think_time is None else call.think_time,
+                agent=call.agent,
             )
             for call in calls
         ]

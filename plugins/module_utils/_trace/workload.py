@@ -26,6 +26,8 @@ class Turn(NamedTuple):
     # The wait after those answers: as the recorded times imply it, and as the client reported it.
     pause: float = 0.0
     think_time: float = 0.0
+    # 0 for the main agent. Each subagent of a conversation has a number of its own.
+    agent: int = 0
 
 
 class Request(NamedTuple):
@@ -36,6 +38,7 @@ class Request(NamedTuple):
     after: tuple[int, ...]
     pause: float
     think_time: float
+    agent: int = 0
 
 
 @dataclass
@@ -78,7 +81,9 @@ class Workload:
         if self.max_pause is not None:
             pause, think_time = min(pause, self.max_pause), min(think_time, self.max_pause)
         prompt = self.tree.add(turn.ids)
-        return Request(turn.time, turn.input_tokens, turn.output_tokens, prompt, turn.after, pause, think_time)
+        return Request(
+            turn.time, turn.input_tokens, turn.output_tokens, prompt, turn.after, pause, think_time, turn.agent
+        )
 
     def in_time_order(self) -> list[Request]:
         """All requests, with every conversation starting at once. Ties keep file order."""

@@ -58,6 +58,10 @@ argument_specs:
       kvtier_calibration:
         type: raw
         description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+      kvtier_tokenizer:
+        type: raw
+        description: A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. Unset,
+          the model's.
       kvtier_tiers:
         type: raw
         description: The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`;
@@ -71,6 +75,12 @@ argument_specs:
         description: The data written for each tier, which the jobs then read and rewrite. At least one
           file for each thread.
         default: 2Gi
+      kvtier_ttft_target:
+        type: raw
+        description: The longest p95 time to first token that you accept, as `5` or `800ms`.
+      kvtier_inter_token_target:
+        type: raw
+        description: The same for the time between tokens, such as `50ms`.
       kvtier_cluster:
         type: raw
         description: 'The cluster that you mean: its API address or its cluster ID. Required.'
