@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import os
+
 from .._common import values
-from .setting import Setting
+from .._geometry.source import is_hub_id
+from .setting import Setting, local_path
+
+
+def _id_or_path(value: object) -> str:
+    name = values.text(value)
+    return name if is_hub_id(name) and not os.path.exists(name) else local_path(name)  # noqa: PTH110
+
 
 TOKENIZER = Setting(
     "tokenizer",
-    values.text,
+    _id_or_path,
     None,
     "A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. Unset, the model's.",
 )
