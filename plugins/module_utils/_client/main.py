@@ -36,9 +36,11 @@ def _replicas(order: Mapping[str, Any]) -> list[Server]:
 def _gateway(order: Mapping[str, Any]) -> Server:
     """Its route and its policy take hold a little after the service says Ready."""
     tls = ssl.create_default_context(cafile=order["ca_file"])
-    # Its certificate is for its public name, or from a CA of the site's. The token allows nothing but this service.
-    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    os.environ["AIPERF_HTTP_SSL_VERIFY"] = "false"
+    os.environ["SSL_CERT_FILE"] = order["ca_file"]
+    if not order["verify_gateway"]:
+        # A site's own certificate is for another name and CA. The token is good for nothing but this one service.
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        os.environ["AIPERF_HTTP_SSL_VERIFY"] = "false"
     token = Path(order["token_file"]).read_text().strip()
     gateway = Server(order["gateway"], order["model"], tls, token=token, timeout=order["timeout"])
     deadline = time.monotonic() + _ROUTE_SECONDS

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 from collections.abc import Mapping
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,9 @@ def rehearse(order: Mapping[str, Any], work: Path) -> dict[str, Any]:
     result: dict[str, Any] = {}
     if order.get("vllm"):
         result["vllm"] = aiperf.version(order["vllm"])
+    elif order.get("in_vllm_image"):
+        # The command itself does not start where there is no GPU.
+        result["vllm"] = next((each.version for each in distributions(name="vllm")), None)
     if order.get("weights_folder"):
         check_weights(Path(order["weights_folder"]), order["shape"], order["needs_weights"])
     if order.get("hub"):

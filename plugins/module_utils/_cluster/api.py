@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 from urllib.parse import quote
@@ -77,7 +77,7 @@ class Cluster:
         import urllib3
         from kubernetes import client, dynamic
 
-        settings = _configuration(environment)
+        self._settings = settings = _configuration(environment)
         self.url, self.verifies_tls, self.check_mode = str(settings.host), bool(settings.verify_ssl), check_mode
         # Preflight reports that once; the library would on every request.
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
@@ -184,8 +184,20 @@ class Cluster:
             if error.status not in (404, 409):
                 raise
 
-    def log(self, pod: Object) -> str:
-        return self._read(f"{_path('Pod', ref(pod).namespace, ref(pod).name)}/log") or ""
+    def log(self, pod: Object, **query: Any) -> str:
+        return self._read(f"{_path('Pod', ref(pod).namespace, ref(pod).name)}/log", **query) or ""
+
+    def execute(self, pod: Object, container: str, command: Sequence[str]) -> str:
+        """What the command printed."""
+        from kubernetes import client, stream
+
+        # A client of its own: the library turns the one that it is given into a WebSocket client.
+        call = client.CoreV1Api(client.ApiClient(self._settings)).connect_get_namespaced_pod_exec
+        options = {"container": container, "stdout": True, "_request_timeout": _REQUEST_SECONDS[1]}
+        try:
+            return str(stream.stream(call, ref(pod).name, ref(pod).namespace, command=[*command], **options))
+        except Exception as error:  # Its message quotes the request's headers.
+            raise ApiError(0, f"could not run a command in {ref(pod)} ({type(error).__name__}).") from None
 
     def may(self, verb: str, kind: str, namespace: str = "", subresource: str = "") -> bool:
         """The review is a question; the server stores nothing."""

@@ -37,12 +37,12 @@ def _as_yaml(found: Object | None) -> str:
     return yaml.safe_dump({**{key: found[key] for key in found if key not in hidden}, "metadata": metadata}, width=120)
 
 
-def _overlay(existing: Any, wanted: Any) -> Any:
+def overlay(existing: Any, wanted: Any) -> Any:
     """`existing` with `wanted` laid over it. What the server or an administrator added stays."""
     if isinstance(wanted, dict) and isinstance(existing, dict):
-        return {**existing, **{key: _overlay(existing.get(key), value) for key, value in wanted.items()}}
+        return {**existing, **{key: overlay(existing.get(key), value) for key, value in wanted.items()}}
     if isinstance(wanted, list) and isinstance(existing, list) and wanted and isinstance(wanted[0], dict):
-        return [*map(_overlay, existing, wanted), *existing[len(wanted) :], *wanted[len(existing) :]]
+        return [*map(overlay, existing, wanted), *existing[len(wanted) :], *wanted[len(existing) :]]
     return wanted
 
 
@@ -99,7 +99,7 @@ class Changes:
         if not is_ours(existing):
             self.tell(f"adopt {ref(existing)}")
         elif update and (
-            changed := self.cluster.update(ref(existing), lambda found: found.update(_overlay(found, wanted)))
+            changed := self.cluster.update(ref(existing), lambda found: found.update(overlay(found, wanted)))
         ):
             self.note("update", target, *changed)
         return existing

@@ -18,9 +18,11 @@ class Kind(NamedTuple):
 
 # A star marks a kind that belongs to no namespace.
 _BY_VERSION = {
-    "v1": "*Namespace *Node *PersistentVolume ConfigMap Event PersistentVolumeClaim Pod Secret Service",
+    "v1": "*Namespace *Node *PersistentVolume ConfigMap Event PersistentVolumeClaim Pod Secret Service ServiceAccount",
     "apps/v1": "DaemonSet Deployment StatefulSet",
     "batch/v1": "CronJob Job",
+    "networking.k8s.io/v1": "NetworkPolicy",
+    "rbac.authorization.k8s.io/v1": "Role RoleBinding",
     "storage.k8s.io/v1": "*CSINode *StorageClass",
     "authorization.k8s.io/v1": "*SelfSubjectAccessReview",
     "apiextensions.k8s.io/v1": "*CustomResourceDefinition",
@@ -41,7 +43,7 @@ _BY_VERSION = {
     "operator.authorino.kuadrant.io/v1beta1": "Authorino",
     "datasciencecluster.opendatahub.io/v2": "*DataScienceCluster",
     "dscinitialization.opendatahub.io/v2": "*DSCInitialization",
-    "serving.kserve.io/v1alpha2": "LLMInferenceService",
+    "serving.kserve.io/v1alpha2": "LLMInferenceService LLMInferenceServiceConfig",
     "serving.kserve.io/v1beta1": "InferenceService",
     "lvm.topolvm.io/v1alpha1": "LVMCluster LVMVolumeGroup",
     "local.storage.openshift.io/v1": "LocalVolume",

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 Object = dict[str, Any]
-# Its value is the part that made the object: storage, platform or run.
+# Its value is the part that made the object: storage, platform, run or service.
 OWNER = "kvtier.offload/owner"
 RUN = "kvtier.offload/run"
+ENVIRONMENT = "kvtier.offload/environment"
 # An annotation that lists what we added to an object.
 RECORD = "kvtier.offload/merged"
 GPU = "nvidia.com/gpu"

@@ -4,33 +4,20 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import io
 import json
 import re
-import zipfile
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from .._probe.jobs import Shape
 from .._settings.setting import Settings
 from .objects import RUN, Object
+from .pods import code_archive, job_pod, literal
 from .teardown import run_label
 
 PROBE = "kvtier.offload/probe"
 _VOLUME, _CODE = "/cache", "/code"
 # If the controller dies, a finished Job removes itself after this long, and with it all that it owns.
 _TTL_SECONDS = 3600
-
-
-def code_archive() -> str:
-    """The probe's package, so that no image holds our code."""
-    core, archive = Path(__file__).parents[1], io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as bundle:
-        for folder in ("", "_common/", "_probe/"):
-            bundle.writestr(zipfile.ZipInfo(f"kvtier/{folder}__init__.py"), "")
-            for source in sorted((core / folder).glob("[a-z]*.py")) if folder else ():
-                bundle.writestr(zipfile.ZipInfo(f"kvtier/{folder}{source.name}"), source.read_bytes())
-    return base64.b64encode(archive.getvalue()).decode()
 
 
 @dataclass(frozen=True)
@@ -74,7 +61,7 @@ class Manifests:
         return [{"kind": "PersistentVolumeClaim", "metadata": self._metadata(name), "spec": spec} for name in names]
 
     def code(self) -> Object:
-        return {"kind": "ConfigMap", "metadata": self._metadata(self.name), "binaryData": {"probe.zip": code_archive()}}
+        return {"kind": "ConfigMap", "metadata": self._metadata(self.name), "binaryData": {"probe.zip": base64.b64encode(code_archive()).decode()}}
 
     def secret(self, credentials: dict[str, str]) -> Object:
         return {"kind": "Secret", "metadata": self._metadata(self.name), "stringData": credentials}
@@ -95,17 +82,11 @@ class Manifests:
         return {
             "name": "probe",
             "image": self.settings["probe_image"],
-            # Kubernetes would expand $(...) in an argument.
-            "command": ["python3", "-m", "kvtier._probe.pod", json.dumps(order).replace("$", "$$")],
+            "command": ["python3", "-m", "kvtier._probe.pod", literal(json.dumps(order))],
             "env": [{"name": "PYTHONPATH", "value": f"{_CODE}/probe.zip"}, {"name": "HOME", "value": "/tmp"}],
             "envFrom": [{"secretRef": {"name": s3["secret"] or self.name}}] if s3 else [],
             # No CPU limit: throttling would be measured as the storage's latency.
             "resources": {"requests": {"cpu": "500m", "memory": memory}, "limits": {"memory": memory}},
-            "securityContext": {
-                "allowPrivilegeEscalation": False,
-                "readOnlyRootFilesystem": True,
-                "capabilities": {"drop": ["ALL"]},
-            },
             "volumeMounts": [{"name": name, "mountPath": path} for name, path in mounts.items()],
         }
 
@@ -113,27 +94,7 @@ class Manifests:
         volumes = [{"name": "code", "configMap": {"name": self.name}}, {"name": "tmp", "emptyDir": {}}]
         if not self.tier["s3"]:
             volumes.append({"name": "cache", "persistentVolumeClaim": {"claimName": self._claim_name(index)}})
-        # Through the scheduler, not nodeName, or a claim that waits for its first consumer is never bound.
-        on_node = {
-            "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
-        }
-        pull_secret = self.settings["image_pull_secret"]
-        return {
-            "restartPolicy": "Never",
-            "automountServiceAccountToken": False,
-            "terminationGracePeriodSeconds": 120,
-            "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": on_node}},
-            "tolerations": [{"key": key, "operator": "Exists"} for key in self.settings["gpu_taints"]],
-            "imagePullSecrets": [{"name": pull_secret}] if pull_secret else [],
-            # OpenShift assigns the user and the group.
-            "securityContext": {
-                "runAsNonRoot": True,
-                "seccompProfile": {"type": "RuntimeDefault"},
-                "fsGroupChangePolicy": "OnRootMismatch",
-            },
-            "containers": [self._container(node)],
-            "volumes": volumes,
-        }
+        return {**job_pod(self.settings, self._container(node), volumes, node), "terminationGracePeriodSeconds": 120}
 
     def jobs(self) -> list[Object]:
         return [

@@ -8,14 +8,16 @@ from functools import partial
 
 from .._settings.setting import Settings
 from . import usage
+from .api import ApiError
 from .changes import Changes
 from .merges import records, revert
-from .objects import OWNER, RUN, Object, Ref, created, dig, is_active, labels_of, name_of, namespace_of, ref
+from .objects import ENVIRONMENT, OWNER, RUN, Object, Ref, created, dig, is_active, labels_of, name_of, namespace_of, ref
 from .packages import came_with
 from .survey import everywhere
 from .wait import Goal, State, Waiter, gone
 
 RUN_KINDS = ("Job", "PersistentVolumeClaim", "Secret", "ConfigMap")
+SERVICE_KINDS = ("LLMInferenceService", *RUN_KINDS, "NetworkPolicy", "RoleBinding", "Role", "ServiceAccount")
 _CERT_MANAGER = "openshift-cert-manager-operator"
 MONITORING = Ref("ConfigMap", "cluster-monitoring-config", "openshift-monitoring")
 # Our additions to objects of these kinds are undone just before our own objects of the kind go.
@@ -33,17 +35,28 @@ def run_label(run_id: str) -> str:
 
 
 def remove_all(changes: Changes, wait: Waiter, objects: Sequence[Object]) -> None:
-    """Jobs first, since a claim stays while a pod has it. Then wait for the volumes too, which hold the data."""
+    """What has pods goes first, since they hold the claims. Then wait for the volumes too, which hold the data."""
     cluster = changes.cluster
-    names = [dig(each, "spec", "volumeName") for each in objects if each["kind"] == "PersistentVolumeClaim"]
+    services = [each for each in objects if each["kind"] == "LLMInferenceService"]
+    pods = [
+        pod
+        for each in services
+        for pod in cluster.list("Pod", namespace_of(each), f"app.kubernetes.io/name={name_of(each)}")
+    ]
+    # A pod's own claims go with it.
+    own = [
+        cluster.get(Ref("PersistentVolumeClaim", f"{name_of(pod)}-{volume['name']}", namespace_of(pod)))
+        for pod in pods
+        for volume in pod["spec"].get("volumes", [])
+        if "ephemeral" in volume
+    ]
+    names = [dig(each, "spec", "volumeName") for each in (*objects, *own) if dig(each, "kind") == "PersistentVolumeClaim"]
     volumes = [cluster.get(Ref("PersistentVolume", name)) for name in names if name]
-    for batch in (
-        [each for each in objects if each["kind"] == "Job"],
-        [each for each in objects if each["kind"] != "Job"],
-    ):
+    with_pods = services + [each for each in objects if each["kind"] == "Job"]
+    for batch, followers in ((with_pods, pods), ([each for each in objects if each not in with_pods], [])):
         for found in batch:
             changes.delete(found)
-        wait([gone(cluster, found) for found in batch])
+        wait([gone(cluster, found) for found in batch + followers])
     wait(
         [gone(cluster, each) for each in volumes if each and each["spec"]["persistentVolumeReclaimPolicy"] == "Delete"]
     )
@@ -70,11 +83,31 @@ class Teardown:
         if self._cluster.check_mode:
             self._pretended.update(dict.fromkeys(each["metadata"]["uid"] for each in objects))
 
+    def _may_list(self, kind: str, namespace: str, owner: str) -> list[Object]:
+        """An account that may not list a kind has made none."""
+        try:
+            return self._cluster.list(kind, namespace, f"{OWNER}={owner}")
+        except ApiError as error:
+            if error.status != 403 or kind in RUN_KINDS:
+                raise
+            return []
+
+    def _services(self) -> None:
+        namespace = self._settings["service_namespace"]
+        services = self._may_list("LLMInferenceService", namespace, "service")
+        if "service" not in self._settings["remove"]:
+            self.remaining += [f"{ref(each)}: kvtier_remove does not name service." for each in services]
+        elif any(labels_of(each).get(ENVIRONMENT) == "production" for each in services) and not self._settings["allow_downtime"]:
+            self.remaining += [f"{ref(each)}: removing a production service needs kvtier_allow_downtime." for each in services]
+        else:
+            self._remove([each for kind in SERVICE_KINDS for each in self._may_list(kind, namespace, "service")])
+
     def _runs(self) -> None:
         """The given run's objects. With no run id, those of every run that is not at work."""
         namespace, run_id = self._settings["namespace"], self._settings["run_id"]
-        objects = [each for kind in RUN_KINDS for each in self._cluster.list(kind, namespace, f"{OWNER}=run")]
+        objects = [each for kind in SERVICE_KINDS for each in self._may_list(kind, namespace, "run")]
         at_work = {labels_of(pod)[RUN] for pod in self._cluster.list("Pod", namespace, RUN) if is_active(pod)}
+        at_work |= {labels_of(each).get(RUN, "") for each in objects if each["kind"] == "LLMInferenceService"}
         runs = {labels_of(each).get(RUN, "") for each in objects}
         chosen = {run_label(run_id)} if run_id else runs - at_work
         self._remove([each for each in objects if labels_of(each).get(RUN, "") in chosen])
@@ -189,6 +222,7 @@ class Teardown:
 
     def run(self) -> None:
         self._runs()
+        self._services()
         if not self._settings["remove"]:
             self.remaining.append("Storage classes, operators and the namespace: set kvtier_remove to remove them.")
             return

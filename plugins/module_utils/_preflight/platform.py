@@ -12,7 +12,6 @@ from .._cluster.objects import (
     condition,
     dig,
     gpus_of,
-    is_active,
     is_ours,
     labels_of,
     name_of,
@@ -23,6 +22,7 @@ from .._cluster.survey import Survey
 from .._cluster.teardown import MONITORING
 from .._common import words
 from .._common.errors import UserError
+from .._serve.capacity import free_on
 from .finding import Finding, warning
 
 PACKAGES = ["nfd", "gpu-operator-certified", "openshift-cert-manager-operator", "rhcl-operator", "rhods-operator"]
@@ -36,17 +36,21 @@ def _gateway_settings(survey: Survey) -> str:
     return ", ".join(f"kvtier_{name}={survey.settings[name] or ''}" for name in names)
 
 
+def _admitted(gateway: Object | None) -> list[str]:
+    listener = dig(gateway, "spec", "listeners", default=[{}])[0]
+    rule = dig(listener, "allowedRoutes", "namespaces", "selector", "matchExpressions", default=[{}])[0]
+    return list(rule.get("values", []))
+
+
 def facts(survey: Survey) -> dict[str, Any]:
     gateway = survey.find(GATEWAY)
     classes = [name_of(each) for each in survey.all("GatewayClass") if each["spec"]["controllerName"] == _CONTROLLER]
     kuadrant = survey.first("Kuadrant")
-    listener = dig(gateway, "spec", "listeners", default=[{}])[0]
-    admitted = dig(listener, "allowedRoutes", "namespaces", "selector", "matchExpressions", default=[{}])[0]
     return {
         "has_other_nfd": survey.installed("nfd").is_outside_olm,
         "has_other_gpu_stack": survey.installed("gpu-operator-certified").is_outside_olm,
         # Namespaces that were admitted earlier stay so.
-        "route_namespaces": sorted({*admitted.get("values", []), survey.settings["namespace"]}),
+        "route_namespaces": sorted({*_admitted(gateway), survey.settings["namespace"], survey.settings["service_namespace"]}),
         "gateway_settings": _gateway_settings(survey),
         "gateway_class": dig(gateway, "spec", "gatewayClassName") or next(iter(classes), GATEWAY.name),
         "gateway_is_theirs": bool(gateway) and not is_ours(gateway),
@@ -78,8 +82,10 @@ def gpus(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def _admits(gateway: Object, namespace: str) -> bool:
+def admits(gateway: Object, namespace: str) -> bool:
     """False only if it is plain that no listener does."""
+    if is_ours(gateway) and _admitted(gateway):
+        return namespace in _admitted(gateway)
     rules = [dig(each, "allowedRoutes", "namespaces", "from", default="Same") for each in gateway["spec"]["listeners"]]
     return namespace == namespace_of(gateway) or set(rules) != {"Same"}
 
@@ -88,7 +94,7 @@ def services(survey: Survey) -> Iterator[Finding]:
     settings, gateway = survey.settings, survey.find(GATEWAY)
     if not survey.cluster.serves("GatewayClass"):
         yield Finding("The cluster has no Gateway API", "Upgrade OpenShift")
-    if gateway and not is_ours(gateway) and not _admits(gateway, settings["namespace"]):
+    if gateway and not is_ours(gateway) and not admits(gateway, settings["namespace"]):
         yield warning(f"{GATEWAY} takes no routes from {settings['namespace']}", "Have its owners widen allowedRoutes")
     made_with = dig(gateway, "metadata", "annotations", "kvtier.offload/settings", default=_gateway_settings(survey))
     if made_with != _gateway_settings(survey) and condition(gateway, "Programmed").get("status") == "True":
@@ -107,21 +113,11 @@ def services(survey: Survey) -> Iterator[Finding]:
         yield Finding(f"config.yaml in {MONITORING} is not a YAML mapping", "Repair it, so that it can be added to")
 
 
-def _free_memory(survey: Survey, node: Object) -> float:
-    from kubernetes.utils.quantity import parse_quantity
-
-    pods = filter(is_active, survey.cluster.list("Pod", fields=f"spec.nodeName={name_of(node)}"))
-    requests = [
-        dig(each, "resources", "requests", "memory", default=0) for pod in pods for each in pod["spec"]["containers"]
-    ]
-    return float(parse_quantity(dig(node, "status", "allocatable", "memory")) - sum(map(parse_quantity, requests)))
-
-
 def serving(survey: Survey) -> Iterator[Finding]:
     settings, nodes = survey.settings, survey.chosen_nodes()
     # KServe's own sample gives /dev/shm this much, and it counts against the pod's memory.
     needed = 1.2 * settings["cpu_size"] + 2**30
-    most = max((_free_memory(survey, node) for node in nodes or survey.all("Node")), default=0)
+    most = max((free_on(survey, node)["memory"] for node in nodes or survey.all("Node")), default=0)
     if most < needed:
         yield Finding(
             f"A CPU tier of {words.size(settings['cpu_size'])} needs {words.size(needed)} of memory on one node, and "

@@ -9,9 +9,9 @@ from .._common.errors import UserError
 from .setting import Parser, Setting, list_of, matching, one_of
 
 object_name = matching(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", "lower-case letters, digits, dots and dashes")
-_label = matching(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?", "up to 40 lower-case letters, digits and dashes")
-_namespace = matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "up to 63 lower-case letters, digits and dashes")
-_word = matching(r"\S+", "no spaces")
+label = matching(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?", "up to 40 lower-case letters, digits and dashes")
+namespace_name = matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "up to 63 lower-case letters, digits and dashes")
+word = matching(r"\S+", "no spaces")
 _disk = matching(
     r"/dev/(disk/by-(id|path)|md)/[^/\s]+",
     "a name under /dev/disk/by-id, /dev/disk/by-path or /dev/md, since names such as /dev/nvme0n1 can change at boot",
@@ -23,7 +23,7 @@ def _structure(value: object) -> Mapping[str, object]:
     return values.mapping(items[0] if len(items) == 1 else value)
 
 
-def _pairs(value: object) -> dict[str, str]:
+def pairs_of(value: object) -> dict[str, str]:
     """A mapping, or text such as `a=b, c=d`."""
     if isinstance(value, str) and not value.lstrip().startswith("{"):
         pairs = [item.partition("=") for item in list_of(values.text)(value)]
@@ -37,20 +37,23 @@ def _set_of(parse: Parser) -> Parser:
     return lambda value: sorted(set(list_of(parse)(value)))
 
 
-def _consent(name: str, description: str) -> Setting:
+def consent(name: str, description: str) -> Setting:
     return Setting(f"allow_{name}", values.boolean, False, f"Consent: {description}")
 
 
 CLUSTER = (
     Setting("cluster", values.text, None, "The cluster that you mean: its API address or its cluster ID. Required."),
-    Setting("namespace", _namespace, "kvtier", "Where a run's Jobs and claims go. It is made if need be."),
+    Setting("namespace", namespace_name, "kvtier", "Where a run's Jobs and claims go. It is made if need be."),
+    Setting(
+        "service_namespace", namespace_name, "kvtier-serving", "Where `serve` puts its service, apart from any benchmark."
+    ),
     Setting(
         "gpu_node_selector",
-        _pairs,
+        pairs_of,
         {},
-        "Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.",
+        "Labels of the nodes to probe from and to serve on. Empty, the nodes that offer a GPU.",
     ),
-    Setting("gpu_taints", _set_of(_word), ["nvidia.com/gpu"], "Keys of the taints on those nodes, to tolerate."),
+    Setting("gpu_taints", _set_of(word), ["nvidia.com/gpu"], "Keys of the taints on those nodes, to tolerate."),
     Setting("wait_seconds", lambda value: values.seconds(value, 1), 1800, "The longest wait for any one step."),
 )
 
@@ -59,8 +62,8 @@ OPERATORS = (
         "redhat_catalog", object_name, "redhat-operators", "The CatalogSource of Red Hat's operators, or its mirror."
     ),
     Setting("certified_catalog", object_name, "certified-operators", "That of NVIDIA's GPU operator, or its mirror."),
-    Setting("catalog_namespace", _namespace, "openshift-marketplace", "The namespace of both."),
-    Setting("operator_channels", _pairs, {}, "Other channels than ours, by package. Only for a new install."),
+    Setting("catalog_namespace", namespace_name, "openshift-marketplace", "The namespace of both."),
+    Setting("operator_channels", pairs_of, {}, "Other channels than ours, by package. Only for a new install."),
     Setting(
         "install_plan_approval",
         one_of("automatic", "manual"),
@@ -79,11 +82,11 @@ STORAGE_CLASSES = (
     Setting(
         "nvme_provider", one_of("lvms", "lso", "none"), "lvms", "`lvms`, `lso` (the Local Storage Operator) or `none`."
     ),
-    Setting("nvme_name", _label, "kvtier-nvme", "Names the class: `lvms-<name>` under LVMS, and just this under LSO."),
+    Setting("nvme_name", label, "kvtier-nvme", "Names the class: `lvms-<name>` under LVMS, and just this under LSO."),
     Setting("nvme_nodes", _set_of(object_name), [], "The nodes that have the cache disks."),
     Setting("nvme_disks", _set_of(_disk), [], "The cache disks of all those nodes. No disk is ever chosen for you."),
     Setting("cephfs_provider", one_of("odf", "none"), "odf", "`odf`, which is installed if absent, or `none`."),
-    Setting("cephfs_name", _label, "kvtier-cephfs", "Names the RWX class and its pool."),
+    Setting("cephfs_name", label, "kvtier-cephfs", "Names the RWX class and its pool."),
     Setting("cephfs_copies", lambda value: values.integer(value, 1, 3), 3, "Copies of the cache's data: 3, 2 or 1."),
     Setting(
         "cephfs_mount_options",
@@ -94,8 +97,8 @@ STORAGE_CLASSES = (
     ),
     Setting("odf_nodes", _set_of(object_name), [], "For a new ODF: the nodes to run it on, three or more."),
     Setting("odf_disks", _set_of(_disk), [], "For a new ODF: the disks of all those nodes."),
-    _consent("disk_wipe", "erase named disks that hold data."),
-    _consent("single_copy", "make a separate filesystem with one copy, which the loss of any one disk damages."),
+    consent("disk_wipe", "erase named disks that hold data."),
+    consent("single_copy", "make a separate filesystem with one copy, which the loss of any one disk damages."),
 )
 
 PLATFORM = (
@@ -105,7 +108,7 @@ PLATFORM = (
         "loadbalancer",
         "`clusterip` serves inside the cluster only, and needs no load balancer.",
     ),
-    Setting("gateway_hostname", _word, None, "The gateway's host name. Unset, it answers to any."),
+    Setting("gateway_hostname", word, None, "The gateway's host name. Unset, it answers to any."),
     Setting(
         "gateway_tls_secret", object_name, None, "Its certificate, in `openshift-ingress`. Unset, the service CA's."
     ),
@@ -115,26 +118,26 @@ PLATFORM = (
         {},
         "Laid over the spec of a new ClusterPolicy: for a mirrored driver image, say.",
     ),
-    Setting("nfd_image", _word, None, "A mirrored operand image for a new NodeFeatureDiscovery."),
+    Setting("nfd_image", word, None, "A mirrored operand image for a new NodeFeatureDiscovery."),
 )
 
 CLUSTER_PROBE = (
     Setting(
-        "probe_image", _word, None, "The image built from `images/probe/Containerfile`, where the nodes can pull it."
+        "probe_image", word, None, "The image built from `images/probe/Containerfile`, where the nodes can pull it."
     ),
-    Setting("image_pull_secret", object_name, None, "A pull secret for it, in `kvtier_namespace`."),
+    Setting("image_pull_secret", object_name, None, "A pull secret for our images, in the namespace of their pods."),
     Setting(
         "probe_nodes", lambda value: values.integer(value, 1, 64), 3, "The most nodes to probe a class from at once."
     ),
-    _consent("shared_load", "load storage that others use, which is any but a node-local class."),
+    consent("shared_load", "load storage that others use, which is any but a node-local class."),
 )
 
 TEARDOWN = (
     Setting(
         "remove",
-        _set_of(one_of("storage", "platform")),
+        _set_of(one_of("service", "storage", "platform")),
         [],
-        "What else `teardown` removes, of what we made: `storage`, `platform` or both.",
+        "What else `teardown` removes, of what we made: any of `service`, `storage` and `platform`.",
     ),
-    _consent("odf_removal", "remove a StorageCluster that we made, which erases its disks."),
+    consent("odf_removal", "remove a StorageCluster that we made, which erases its disks."),
 )

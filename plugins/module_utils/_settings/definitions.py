@@ -11,7 +11,7 @@ from .._common.errors import UserError
 from .._common.vllm import VLLM
 from .._geometry.catalogue import STUDY_MODEL
 from .._geometry.source import is_hub_id
-from . import cluster, sizing, traffic
+from . import cluster, serving, sizing, traffic
 from .setting import Setting, Settings, local_path, matching, one_of, read_all
 from .tiers import S3_KEYS, TIER_KEYS, parse_tiers
 
@@ -43,7 +43,7 @@ RUN = (
         "target",
         one_of("host", "openshift"),
         "host",
-        "Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.",
+        "Where storage is probed and models are served: `host`, this machine or one reached by SSH, or `openshift`.",
     ),
     Setting(
         "environment",
@@ -51,6 +51,7 @@ RUN = (
         "poc",
         "`poc` or `production`. Production refuses storage with one copy.",
     ),
+    Setting("provision", values.boolean, False, "Whether `poc` first runs `storage` and `platform` on the cluster."),
     Setting("results_dir", local_path, "results", "Holds a folder for each run."),
     Setting(
         "run_id",
@@ -152,6 +153,10 @@ GROUPS = {
     "Your own traffic": traffic.IMPORT,
     "Storage tiers": STORAGE,
     "Targets, sizing and tuning": sizing.SIZING,
+    "The server": serving.SERVER,
+    "The service": serving.SERVICE,
+    "The benchmark": serving.BENCHMARK,
+    "The measured verdict": serving.CRITERIA,
     "Cluster": cluster.CLUSTER,
     "Operators": cluster.OPERATORS,
     "Storage classes": cluster.STORAGE_CLASSES,
@@ -166,10 +171,15 @@ ALL = tuple(setting for group in GROUPS.values() for setting in group)
 ROLE_SETTINGS = {
     "assess": (*ASSESSED, *cluster.CLUSTER, *cluster.CLUSTER_PROBE),
     "report": RUN,
+    "serve": (*RUN, *MODEL, *STORAGE, *serving.SERVER, *serving.SERVICE, *cluster.CLUSTER),
+    "benchmark": (
+        *(*ASSESSED, traffic.TOKENIZER, *serving.SERVER, *serving.BENCHMARK, *serving.CRITERIA),
+        *(*cluster.CLUSTER, *cluster.CLUSTER_PROBE),
+    ),
     "preflight": tuple(setting for setting in ALL if setting not in (*WORKLOAD, *cluster.TEARDOWN)),
     "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES),
     "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
-    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN),
+    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, serving.DOWNTIME),
     **{role: tuple(each for each in ALL if each.name in names) for role, names in traffic.ROLES.items()},
 }
 

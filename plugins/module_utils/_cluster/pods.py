@@ -1,0 +1,67 @@
+"""What all our pods have in common. They pass the `restricted` security level, and no image holds our code."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from .._settings.setting import Settings
+from .objects import Object
+
+# The packages that run beside a volume or a server, on Python 3.9 and its standard library.
+_PACKAGES = ("_common", "_probe", "_client", "_host")
+CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+
+
+def archive(files: Mapping[str, bytes]) -> bytes:
+    """The same bytes for the same files."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as bundle:
+        for name, content in files.items():
+            bundle.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def code_archive() -> bytes:
+    """Importable as the package `kvtier`."""
+    core = Path(__file__).parents[1]
+    files = {f"kvtier/{folder}__init__.py": b"" for folder in ("", *(f"{name}/" for name in _PACKAGES))}
+    sources = (source for name in _PACKAGES for source in sorted((core / name).glob("[a-z]*.py")))
+    return archive(files | {f"kvtier/{source.parent.name}/{source.name}": source.read_bytes() for source in sources})
+
+
+def literal(text: str) -> str:
+    """Kubernetes would expand $(...) in an argument or a variable."""
+    return text.replace("$", "$$")
+
+
+def tolerations(settings: Settings) -> list[Object]:
+    return [{"key": key, "operator": "Exists"} for key in settings["gpu_taints"]]
+
+
+def restricted_namespace(name: str) -> Object:
+    security = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+    return {"kind": "Namespace", "metadata": {"name": name, "labels": security}}
+
+
+def job_pod(settings: Settings, container: Object, volumes: list[Object], node: str | None = None) -> Object:
+    # Through the scheduler, not nodeName, or a claim that waits for its first consumer is never bound.
+    on_node = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
+    pull_secret = settings["image_pull_secret"]
+    return {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": on_node}} if node else {},
+        "tolerations": tolerations(settings),
+        "imagePullSecrets": [{"name": pull_secret}] if pull_secret else [],
+        # OpenShift assigns the user and the group.
+        "securityContext": {
+            "runAsNonRoot": True,
+            "seccompProfile": {"type": "RuntimeDefault"},
+            "fsGroupChangePolicy": "OnRootMismatch",
+        },
+        "containers": [{**container, "securityContext": CONTAINER_SECURITY}],
+        "volumes": volumes,
+    }

@@ -1,0 +1,55 @@
+"""The steps that the controller asks of a host. Groups are named by their place under the host's own folder."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .._client.rehearsal import check_weights
+from . import groups, machine
+
+_NOTES = "notes.json"
+
+
+def _watch(home: Path, order: Mapping[str, Any]) -> dict[str, Any]:
+    """Return early when the first group is healthy or has ended, so that the controller need not poll fast."""
+    deadline = time.monotonic() + order["seconds"]
+    folders = [home / group for group in order["groups"]]
+    while True:
+        for folder in folders if order["seconds"] else ():
+            groups.keep_alive(folder)
+        states = [groups.status(folder) for folder in folders]
+        if time.monotonic() >= deadline or all(states[0]["healthy"]) or not all(all(each["alive"]) for each in states):
+            return {"groups": states, "notes": groups.read(folders[0] / _NOTES) or {}}
+        time.sleep(0.3)
+
+
+def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -> dict[str, Any]:
+    folder = home / order.get("group", "")
+    if step == "survey":
+        ports = machine.free_ports(order["address"], order["ports"])
+        return {**machine.survey(order["paths"]), "ports": ports, "home": str(home)}
+    if step == "weights":
+        check_weights(Path(order["folder"]), order["shape"], order["needs_weights"])
+        return {"stamp": machine.weights_stamp(Path(order["folder"]))}
+    if step == "program":
+        return machine.program(home, order)
+    if step == "watch":
+        return _watch(home, order)
+    if step == "observe":
+        return {"processes": groups.observe(folder)}
+    if step == "remove":
+        return {"existed": groups.remove(folder)}
+    if step == "folder":
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    elif step == "note":
+        (folder / f"{_NOTES}.new").write_text(json.dumps({**(groups.read(folder / _NOTES) or {}), **order["notes"]}))
+        (folder / f"{_NOTES}.new").replace(folder / _NOTES)
+    elif step == "start":
+        groups.start(folder, order, hf_token)
+    elif step == "stop":
+        groups.stop(folder)
+    return {"folder": str(folder)}

@@ -1,0 +1,125 @@
+"""Starts, watches and stops supervised groups of processes. Each has a folder that holds its order, state and logs."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .._common.errors import UserError
+from .supervisor import HEARTBEAT, LOCK, ORDER, STATE, STOP_SECONDS, free_shared_memory, is_running
+
+CODE = "code.zip"
+_MOST_LOG_BYTES = 2**26
+
+
+def read(path: Path) -> Any:
+    return json.loads(path.read_text()) if path.exists() else None
+
+
+def start(folder: Path, order: Mapping[str, Any], hf_token: str | None) -> None:
+    """The folder already holds the code. The token reaches the processes, and no file."""
+    lock = (folder / LOCK).open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise UserError(f"the processes of {folder} are running already. Is another playbook at work?") from None
+    (folder / STATE).unlink(missing_ok=True)
+    (folder / ORDER).write_text(json.dumps(order))
+    (folder / HEARTBEAT).touch()
+    for private in order["private"]:
+        # Cached blocks are derived from prompts, and vLLM makes them readable by all.
+        Path(private).mkdir(mode=0o700, exist_ok=True)
+    environment = {name: value for name, value in os.environ.items() if "expandable_segments:True" not in value}
+    bootstrap = f"import runpy, sys; sys.path.insert(0, {str(folder / CODE)!r}); runpy.run_module('kvtier._host.supervisor', run_name='__main__')"
+    with lock, (folder / "supervisor.txt").open("w") as errors:
+        subprocess.Popen(
+            [sys.executable, "-c", bootstrap, str(folder)],
+            env=environment | ({"HF_TOKEN": hf_token} if hf_token else {}),
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            stdout=errors,
+            stderr=errors,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    while is_running(folder) and not (folder / STATE).exists():
+        time.sleep(0.05)
+
+
+def _is_healthy(url: str | None) -> bool:
+    with suppress(OSError):
+        if url:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/health", timeout=5):
+                return True
+    return False
+
+
+def status(folder: Path) -> dict[str, Any]:
+    running, order, state = is_running(folder), read(folder / ORDER), read(folder / STATE) or {}
+    processes = order["processes"] if order else []
+    exits = state.get("exits") or [None] * len(processes)
+    return {
+        "order": order,
+        "ended": state.get("ended"),
+        "alive": [running and code is None for code in exits],
+        "healthy": [running and code is None and _is_healthy(each.get("url")) for each, code in zip(processes, exits)],
+    }
+
+
+def keep_alive(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        (folder / HEARTBEAT).touch()
+
+
+def _session_io(session: int) -> str:
+    parts = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.getsid(int(process.name)) == session:
+                parts.append((process / "io").read_text())
+    return "".join(parts)
+
+
+def observe(folder: Path) -> list[dict[str, str]]:
+    """Each process's log, and the I/O counters of it and its workers."""
+    found = []
+    for number, pid in enumerate((read(folder / STATE) or {}).get("pids", [])):
+        with (folder / f"{number}.log").open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _MOST_LOG_BYTES))
+            found.append({"log": log.read().decode(errors="replace"), "io": _session_io(pid) if is_running(folder) else ""})
+    return found
+
+
+def stop(folder: Path) -> None:
+    if is_running(folder) and (state := read(folder / STATE)):
+        with suppress(ProcessLookupError):
+            os.kill(state["pid"], signal.SIGTERM)
+    deadline = time.monotonic() + 2 * STOP_SECONDS
+    while is_running(folder):
+        if time.monotonic() > deadline:
+            raise UserError(f"the processes of {folder} do not stop, and may be waiting on storage. Check its health.")
+        time.sleep(0.1)
+    free_shared_memory(folder)
+
+
+def remove(folder: Path) -> bool:
+    """Every group in and under the folder, with the cache directories that were made for them."""
+    for order in folder.rglob(ORDER):
+        stop(order.parent)
+        for private in filter(os.path.lexists, read(order)["owned"]):
+            shutil.rmtree(private)
+    existed = folder.exists()
+    if existed:
+        shutil.rmtree(folder)
+    return existed

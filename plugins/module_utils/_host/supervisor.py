@@ -1,0 +1,121 @@
+"""Runs a group of processes on a host, and ends them cleanly: when told to, or when the controller has gone quiet."""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+ORDER, LOCK, STATE, HEARTBEAT = "group.json", "lock", "state.json", "heartbeat"
+STOP_SECONDS = 60
+_PR_SET_PDEATHSIG = 1
+# vLLM would fill a filesystem that others use.
+_RESERVE_SHARE, _MOST_RESERVE_BYTES = 0.05, 2**35
+
+
+def _end_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+def _start(folder: Path, number: int, process: Mapping[str, Any]) -> subprocess.Popen[bytes]:
+    with (folder / f"{number}.log").open("wb") as log:
+        return subprocess.Popen(
+            process["command"],
+            env={**os.environ, **process["environment"]},
+            cwd=folder,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            preexec_fn=_end_with_parent,
+        )
+
+
+def _stop(children: list[subprocess.Popen[bytes]]) -> None:
+    """vLLM stops its own workers. Whatever is left of each session is then killed."""
+    for child in children:
+        child.terminate()
+    deadline = time.monotonic() + STOP_SECONDS
+    for child in children:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(max(0.0, deadline - time.monotonic()))
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+
+
+def free_shared_memory(folder: Path) -> None:
+    """Only a clean shutdown removes the CPU tier. The log names our own, among those of other servers."""
+    for log in folder.glob("*.log"):
+        with log.open(errors="replace") as lines:
+            for line in lines:
+                if match := re.search(r"Created mmap file (/dev/shm/vllm_offload_[\w-]+\.mmap)", line):
+                    Path(match[1]).unlink(missing_ok=True)
+
+
+def _reason_to_end(folder: Path, order: Mapping[str, Any]) -> str | None:
+    if order["deadline"] and time.time() - (folder / HEARTBEAT).stat().st_mtime > order["deadline"]:
+        return f"the controller was not heard from for {order['deadline']:g} s (kvtier_deadline)"
+    for scratch in order["scratch"]:
+        usage = shutil.disk_usage(Path(scratch).parent)
+        if usage.free < min(_RESERVE_SHARE * usage.total, _MOST_RESERVE_BYTES):
+            return f"the filesystem of {scratch} was nearly full"
+    return None
+
+
+def supervise(folder: Path) -> None:
+    order = json.loads((folder / ORDER).read_text())
+    state: dict[str, Any] = {"pid": os.getpid(), "pids": [], "exits": [], "ended": None}
+    told: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _frame: told.append(number))
+    children: list[subprocess.Popen[bytes]] = []
+
+    def publish() -> None:
+        now = {"pids": [child.pid for child in children], "exits": [child.poll() for child in children]}
+        if any(state[key] != value for key, value in now.items()) or state["ended"]:
+            state.update(now)
+            (folder / f"{STATE}.new").write_text(json.dumps(state))
+            (folder / f"{STATE}.new").replace(folder / STATE)
+
+    try:
+        for number, process in enumerate(order["processes"]):
+            children.append(_start(folder, number, process))
+        publish()
+        while not told and None in state["exits"] and not state["ended"]:
+            time.sleep(0.2)
+            state["ended"] = _reason_to_end(folder, order)
+            publish()
+    except OSError as error:
+        state["ended"] = f"{error.filename or 'a file'}: {error.strerror}"
+    finally:
+        _stop(children)
+        free_shared_memory(folder)
+        for scratch in order["scratch"] if state["ended"] else ():
+            shutil.rmtree(scratch, ignore_errors=True)
+        publish()
+
+
+def is_running(folder: Path) -> bool:
+    """By the lock that the supervisor holds, since a process id can be used again."""
+    try:
+        with (folder / LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+if __name__ == "__main__":
+    supervise(Path(sys.argv[1]))

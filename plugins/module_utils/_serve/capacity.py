@@ -1,0 +1,69 @@
+"""The GPUs and memory that a cluster has free, so that a service never waits for, or displaces, anybody's pod."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from .._cluster.objects import GPU, Object, condition, dig, gpus_of, is_active, labels_of, name_of, taints_of
+from .._cluster.survey import Survey
+from .._common import words
+from .manifests import PRODUCT
+from .service import Service, is_wanted_gpu
+
+
+def gpu_nodes(survey: Survey) -> list[Object]:
+    """Those that take our pods, and have the GPU that the run is sized for, or do not say which they have."""
+    return [
+        node
+        for node in survey.chosen_nodes()
+        if gpus_of(node)
+        and condition(node, "Ready").get("status") == "True"
+        and not dig(node, "spec", "unschedulable")
+        and taints_of([node]) <= set(survey.settings["gpu_taints"])
+        and (PRODUCT not in labels_of(node) or is_wanted_gpu(survey.settings, labels_of(node)[PRODUCT]))
+    ]
+
+
+def products(survey: Survey) -> list[str]:
+    return sorted({labels_of(node)[PRODUCT] for node in gpu_nodes(survey) if PRODUCT in labels_of(node)})
+
+
+def _requested(pods: Iterable[Object], resource: str) -> Any:
+    from kubernetes.utils.quantity import parse_quantity
+
+    containers = (each for pod in pods for each in pod["spec"]["containers"])
+    return sum(parse_quantity(dig(each, "resources", "requests", resource, default=0)) for each in containers)
+
+
+def free_on(survey: Survey, node: Object, leaving: Iterable[str] = ()) -> dict[str, float]:
+    """`leaving` are the uids of pods that will have gone."""
+    from kubernetes.utils.quantity import parse_quantity
+
+    pods = survey.cluster.list("Pod", fields=f"spec.nodeName={name_of(node)}")
+    staying = [pod for pod in pods if is_active(pod) and pod["metadata"]["uid"] not in leaving]
+    return {
+        name: float(parse_quantity(dig(node, "status", "allocatable", name, default=0)) - _requested(staying, name))
+        for name in (GPU, "memory", "cpu")
+    }
+
+
+def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> str | None:
+    """Why its replicas do not fit now."""
+    nodes, needs = gpu_nodes(survey), {GPU: service.gpus, "memory": service.memory_bytes, "cpu": service.cores}
+    if not nodes:
+        seen = sorted({labels_of(node).get(PRODUCT, "unnamed") for node in survey.chosen_nodes() if gpus_of(node)})
+        return (
+            f"No node that is Ready and free of other taints offers the GPU of kvtier_gpu (found: {', '.join(seen) or 'none'})."
+            " Run the platform playbook, or check kvtier_gpu, kvtier_gpu_node_selector and kvtier_gpu_taints."
+        )
+    free = {name_of(node): free_on(survey, node, list(leaving)) for node in nodes}
+    if sum(max(0, min(has[name] // needs[name] for name in needs)) for has in free.values()) >= service.replicas:
+        return None
+    most = sorted(free.items(), key=lambda entry: -entry[1][GPU])[:3]
+    has = "; ".join(f"{name} {n[GPU]:g} GPUs, {words.size(max(0, n['memory']))}, {n['cpu']:.1f} cores" for name, n in most)
+    return (
+        f"Arm {service.arm} needs {words.plural(service.replicas, 'replica')} of {words.plural(service.gpus, 'GPU')}, "
+        f"{words.size(service.memory_bytes)} and {service.cores:g} cores, and only this is free: {has}. Wait for room, or "
+        "lower kvtier_replicas, kvtier_cpu_size, kvtier_server_memory or kvtier_server_cpus."
+    )

@@ -1,0 +1,123 @@
+"""Changes a running service: the diff and the downtime first, the old spec kept, and back to it on failure."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from difflib import unified_diff
+from typing import Any, Protocol
+
+from .._common import words
+from .._common.errors import UserError
+from .._settings.setting import Settings
+
+Spec = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Live:
+    spec: Spec
+    is_serving: bool
+    is_production: bool
+    # How long its replicas took to start.
+    start_seconds: float | None
+
+
+class Place(Protocol):
+    """Where one named service runs."""
+
+    def live(self) -> Live | None:
+        """Raises if the name is taken by a service that we did not make."""
+
+    def previous(self) -> Spec | None:
+        """What `keep` was last given."""
+
+    def keep(self, spec: Spec) -> None:
+        """Store it beside the service, where any controller finds it."""
+
+    def agrees(self, live: Spec, wanted: Spec) -> bool:
+        """Whether nothing needs to change."""
+
+    def restarts(self, live: Spec, wanted: Spec) -> bool:
+        """Whether the change takes every replica down."""
+
+    def apply(self, spec: Spec) -> None:
+        """Return when it serves that spec, with no replica of an earlier one."""
+
+    def remove(self) -> bool:
+        """With all that was made for it. Whether there was anything."""
+
+
+def _text(spec: Spec | None) -> str:
+    import yaml
+
+    return yaml.safe_dump(spec, width=120) if spec else ""
+
+
+@dataclass(frozen=True)
+class Change:
+    place: Place
+    settings: Settings
+    say: Callable[[str], None]
+    check_mode: bool
+
+    def _announce(self, live: Live, interruption: str) -> None:
+        self.say(interruption)
+        is_production = live.is_production or self.settings["environment"] == "production"
+        if is_production and live.is_serving and not self.settings["allow_downtime"]:
+            consent = "That interrupts a production service, so it needs kvtier_allow_downtime: true."
+            if not self.check_mode:
+                raise UserError(f"nothing was changed. {interruption} {consent}")
+            self.say(consent)
+
+    def _show(self, live: Live, wanted: Spec) -> None:
+        before, after = (_text(spec).splitlines() for spec in (live.spec, wanted))
+        self.say("\n".join(unified_diff(before, after, "running", "wanted", lineterm="")))
+        if not self.place.restarts(live.spec, wanted):
+            self.say("Downtime: none; only the number of replicas changes.")
+        elif live.is_serving:
+            took = f"about {words.duration(live.start_seconds)}, as" if live.start_seconds else "as long as"
+            self._announce(
+                live,
+                f"Downtime: every replica stops, for {took} the last start took. GPU, CPU and node-local caches "
+                "start empty.",
+            )
+
+    def _apply(self, wanted: Spec, fallback: Spec | None) -> None:
+        try:
+            self.place.apply(wanted)
+        except UserError as failure:
+            if fallback is None or fallback == wanted:
+                raise
+            self.say(f"The change failed, so the previous spec goes back. {failure}")
+            try:
+                self.place.apply(fallback)
+            except UserError as error:
+                raise UserError(f"THE SERVICE IS DOWN. The change failed: {failure} So did going back: {error}") from None
+            raise UserError(f"the change failed, and the previous spec is serving again. {failure}") from None
+
+    def to(self, wanted: Spec, prepare: Callable[[], bool] = lambda: False, keep_old: bool = True) -> dict[str, Any]:
+        """`prepare` makes what the spec needs, once the change is allowed, and says whether it made anything."""
+        live = self.place.live()
+        if live and live.is_serving and self.place.agrees(live.spec, wanted):
+            return {"changed": prepare()}
+        if live:
+            self._show(live, wanted)
+        prepare()
+        if not self.check_mode:
+            # One that is not serving may be what a killed change left, and is no spec to go back to.
+            if live and live.is_serving and keep_old:
+                self.place.keep(live.spec)
+            self._apply(wanted, live and (live.spec if live.is_serving else self.place.previous()))
+        return {"changed": True, "diff": {"before": _text(live and live.spec), "after": _text(wanted)}}
+
+    def back(self) -> dict[str, Any]:
+        previous = self.place.previous()
+        if previous is None:
+            raise UserError("kvtier_service_state: the service has never been changed, so it has no previous spec.")
+        return self.to(previous, keep_old=False)
+
+    def remove(self) -> dict[str, Any]:
+        if live := self.place.live():
+            self._announce(live, "The service stops for good, and its cache is deleted.")
+        return {"changed": self.place.remove()}

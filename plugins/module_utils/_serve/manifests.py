@@ -1,0 +1,175 @@
+"""A service as an LLMInferenceService, and the objects that it needs."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import ceil
+
+from .._cluster.objects import GPU, Object
+from .._cluster.pods import literal, tolerations
+from .._results.evidence import digest
+from .scheduler import scheduler_config
+from .service import Service
+
+SERVICE = "kvtier.offload/service"
+PRODUCT = "nvidia.com/gpu.product"
+# In each pod's environment: a hash of the spec that it was made from.
+SPEC_HASH = "KVTIER_SPEC"
+_PROBE_SECONDS, _STARTUP_SECONDS = 2, 3600
+_CALLERS = ("openshift-ingress", "openshift-user-workload-monitoring")
+
+
+def for_eval(arguments: Sequence[str]) -> str:
+    """KServe runs this through a Go template, then the kubelet expands $(...), and then bash evaluates it."""
+    return literal(re.sub(r"\{(?=\{)", "{''", shlex.join(arguments)))
+
+
+def workload_labels(name: str) -> dict[str, str]:
+    return {"app.kubernetes.io/name": name, "kserve.io/component": "workload"}
+
+
+def mount_of(position: int) -> str:
+    """Where KServe mounts a tier."""
+    return f"/mnt/kv-cache-{position}"
+
+
+def _mebibytes(byte_count: float) -> str:
+    """In the form that the API server gives back."""
+    amount, units = ceil(byte_count / 2**20), ["Mi", "Gi", "Ti"]
+    while amount % 1024 == 0 and len(units) > 1:
+        amount, units = amount // 1024, units[1:]
+    return f"{amount}{units[0]}"
+
+
+@dataclass(frozen=True)
+class Manifests:
+    service: Service
+    namespace: str
+    # The image that will run, and the GPU products to run on; none if the nodes do not name theirs.
+    image: str
+    products: Sequence[str]
+    hf_token: str | None = field(default=None, repr=False)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # What a tier with no size of its own is expected to need.
+    expected_bytes: float = 0
+
+    def metadata(self, suffix: str = "") -> Object:
+        name = self.service.name
+        return {"name": f"{name}{suffix and '-'}{suffix}", "namespace": self.namespace, "labels": {SERVICE: name, **self.labels}}
+
+    @property
+    def roots(self) -> list[str]:
+        folder = self.service.cache_folder(self.image)
+        return [f"{mount_of(position)}/{folder}" for position in range(len(self.service.tiers))]
+
+    def claim_name(self, tier: Object) -> str | None:
+        """None for a volume that comes and goes with each pod. A calibration's client must mount it too."""
+        if tier["shared"] or self.service.calibrating:
+            return str(self.metadata(f"cache-{digest([tier['name'], tier['storage_class']])[:6]}")["name"])
+        return None
+
+    def _claim_spec(self, tier: Object) -> Object:
+        size = tier["size"] or max(4 * self.service.cpu_bytes, self.expected_bytes)
+        return {
+            "storageClassName": tier["storage_class"],
+            "accessModes": ["ReadWriteMany" if tier["shared"] else "ReadWriteOnce"],
+            "resources": {"requests": {"storage": _mebibytes(size)}},
+        }
+
+    @property
+    def token_secret(self) -> str | None:
+        if self.service.weights.scheme != "hf":
+            return None
+        return self.service.settings["hf_token_secret"] or (self.metadata("hub")["name"] if self.hf_token else None)
+
+    def _network_policy(self) -> Object:
+        """The workload's own Service and its pods' addresses bypass the gateway's authentication."""
+        names = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": list(_CALLERS)}
+        return {
+            "podSelector": {"matchLabels": workload_labels(self.service.name)},
+            "policyTypes": ["Ingress"],
+            "ingress": [{"from": [{"podSelector": {}}, {"namespaceSelector": {"matchExpressions": [names]}}]}],
+        }
+
+    def companions(self) -> list[Object]:
+        settings, secret = self.service.settings, self.token_secret
+        account = {"kind": "ServiceAccount", "metadata": self.metadata(), "automountServiceAccountToken": False}
+        objects: list[Object] = [
+            # KServe's downloader takes HF_TOKEN from the account's Secrets.
+            account | ({"secrets": [{"name": secret}]} if secret else {}),
+            {"kind": "NetworkPolicy", "metadata": self.metadata(), "spec": self._network_policy()},
+        ]
+        if secret and not settings["hf_token_secret"]:
+            token = b64encode(str(self.hf_token).encode()).decode()
+            objects.insert(0, {"kind": "Secret", "metadata": self.metadata("hub"), "data": {"HF_TOKEN": token}})
+        for tier in self.service.tiers:
+            if name := self.claim_name(tier):
+                metadata = {**self.metadata(), "name": name}
+                objects.append({"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": self._claim_spec(tier)})
+        return objects
+
+    def _container(self) -> Object:
+        service, settings = self.service, self.service.settings
+        # OpenShift's user has no passwd entry, and torch asks for its name.
+        variables = {name: literal(value) for name, value in {"USER": "vllm", **service.environment()}.items()}
+        variables["VLLM_ADDITIONAL_ARGS"] = for_eval(service.arguments(self.roots))
+        resources = {GPU: str(service.gpus), "memory": _mebibytes(service.memory_bytes)}
+        millicores = round(1000 * service.cores)
+        cores = f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
+        return {
+            "name": "main",
+            **({"image": settings["vllm_image"]} if settings["vllm_image"] else {}),
+            "env": [{"name": name, "value": value} for name, value in variables.items()],
+            # No CPU limit: throttling would slow the engine's steps and the tier's threads.
+            "resources": {"limits": resources, "requests": {**resources, "cpu": cores}},
+            # KServe allows 600 s, which a large model or CPU tier overruns.
+            "startupProbe": {"periodSeconds": _PROBE_SECONDS, "failureThreshold": _STARTUP_SECONDS // _PROBE_SECONDS},
+        }
+
+    def _pod(self) -> Object:
+        settings = self.service.settings
+        on_product = {"matchExpressions": [{"key": PRODUCT, "operator": "In", "values": sorted(self.products)}]}
+        required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [on_product]}}
+        optional = {
+            "nodeSelector": settings["gpu_node_selector"],
+            "affinity": self.products and {"nodeAffinity": required},
+            "tolerations": tolerations(settings),
+            "imagePullSecrets": settings["image_pull_secret"] and [{"name": settings["image_pull_secret"]}],
+        }
+        return {
+            "serviceAccountName": self.service.name,
+            # Otherwise each start walks every cached file.
+            "securityContext": {
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "runAsNonRoot": True,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "containers": [self._container()],
+            "volumes": [{"name": "dshm", "emptyDir": {"medium": "Memory", "sizeLimit": _mebibytes(self.service.shm_bytes)}}],
+            **{key: value for key, value in optional.items() if value},
+        }
+
+    def _volumes(self) -> Object:
+        """KServe attaches these, and leaves the connector to our own argument."""
+        claims = [
+            {"ref": {"name": name}} if (name := self.claim_name(tier)) else {"spec": self._claim_spec(tier)}
+            for tier in self.service.tiers
+        ]
+        secondary = [{"fileSystem": {"pvc": claim}} for claim in claims]
+        return {"kvCacheOffloading": {"cpu": _mebibytes(self.service.cpu_bytes), "secondary": secondary}} if claims else {}
+
+    def spec(self) -> Object:
+        service = self.service
+        spec = {
+            "model": {"uri": service.weights.uri, "name": service.served_name},
+            "parallelism": {"tensor": service.gpus},
+            "router": {"gateway": {}, "route": {}, "scheduler": {"config": {"inline": scheduler_config(service)}}},
+            "template": (pod := self._pod()),
+            **self._volumes(),
+        }
+        pod["containers"][0]["env"].append({"name": SPEC_HASH, "value": digest(spec)[:16]})
+        return {**spec, "replicas": service.replicas}

@@ -1,0 +1,210 @@
+"""A service on OpenShift AI. KServe's rollout can leave the old pods serving while it says Ready, so ours stops first."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from .._cluster.api import ApiError
+from .._cluster.changes import Changes, overlay
+from .._cluster.objects import ENVIRONMENT, OWNER, Object, Ref, condition, dig, is_ours, labels_of, name_of, ref
+from .._cluster.pods import restricted_namespace
+from .._cluster.probe_plan import ProbePlan
+from .._cluster.survey import Survey
+from .._cluster.teardown import SERVICE_KINDS, remove_all
+from .._cluster.wait import Expectation, Goal, State, Waiter, current, describe
+from .._common.errors import UserError
+from .._preflight.platform import GATEWAY, admits
+from . import logs
+from .capacity import products
+from .change import Live, Spec
+from .manifests import SERVICE, SPEC_HASH, Manifests, workload_labels
+from .service import Service
+
+STOP = "serving.kserve.io/stop"
+_PRESETS = "redhat-ods-applications"
+
+
+def vllm_image(survey: Survey) -> str:
+    if survey.settings["vllm_image"]:
+        return str(survey.settings["vllm_image"])
+    presets = survey.cluster.list("LLMInferenceServiceConfig", _PRESETS)
+    ours = [each for each in presets if name_of(each).endswith("kserve-config-llm-template")]
+    newest = max(ours, key=lambda each: each["metadata"]["creationTimestamp"], default=None)
+    for container in dig(newest, "spec", "template", "containers", default=[]):
+        if container["name"] == "main" and container.get("image"):
+            return str(container["image"])
+    raise UserError(f"{_PRESETS} has no preset that names vLLM's image. Run the platform playbook, or set kvtier_vllm_image.")
+
+
+def manifests_for(survey: Survey, service: Service, namespace: str, hf_token: str | None) -> Manifests:
+    return Manifests(service, namespace, vllm_image(survey), products(survey), hf_token)
+
+
+def obstacles(survey: Survey, service: Service, namespace: str) -> Iterator[str]:
+    """What the cluster lacks for this service, besides room."""
+    cluster, settings, gateway = survey.cluster, survey.settings, survey.find(GATEWAY)
+    if not cluster.serves("LLMInferenceService") or not gateway:
+        yield "The cluster has no OpenShift AI 3.5 serving, or no gateway for it. Run the platform playbook."
+    elif not admits(gateway, namespace):
+        yield f"{GATEWAY} takes no routes from {namespace}. Run the platform playbook, or have its owners allow that."
+    wanted = {"kvtier_image_pull_secret": ("Secret", settings["image_pull_secret"])}
+    wanted["kvtier_hf_token_secret"] = ("Secret", settings["hf_token_secret"])
+    if service.weights.scheme == "pvc":
+        wanted["kvtier_weights"] = ("PersistentVolumeClaim", service.weights.place.partition("/")[0])
+    for setting, (kind, name) in wanted.items():
+        if name and not cluster.get(Ref(kind, name, namespace)):
+            yield f"{setting}: {Ref(kind, name, namespace)} does not exist. Create it."
+    for tier in service.tiers:
+        plan = ProbePlan(survey, tier)
+        if not plan.storage_class:
+            yield f"Tier {tier['name']}: there is no StorageClass {tier['storage_class']}. Run the storage playbook."
+        elif tier["shared"] and not plan.loads_shared_storage:
+            yield f"Tier {tier['name']} is marked shared, but its class is local to each node. Remove `shared`."
+        elif plan.copies == 1 and settings["environment"] == "production":
+            yield f"Tier {tier['name']} keeps one copy, which is not for production. Use a class with three."
+
+
+def _spec_hash(pod_spec: Object | None) -> str | None:
+    variables = (each for container in dig(pod_spec, "containers", default=[]) for each in container.get("env", []))
+    return next((each.get("value") for each in variables if each["name"] == SPEC_HASH), None)
+
+
+def restarts_of(pod: Object) -> int:
+    """Of the server and of the download before it. One that has ended counts before it is started again."""
+    started = dig(pod, "status", "containerStatuses", default=[])
+    ended = sum("terminated" in each.get("state", {}) for each in started)
+    return int(ended + sum(each["restartCount"] for each in started + dig(pod, "status", "initContainerStatuses", default=[])))
+
+
+def _start_seconds(pod: Object) -> float:
+    times = (pod["metadata"]["creationTimestamp"], condition(pod, "Ready")["lastTransitionTime"])
+    made, ready = (datetime.strptime(each, "%Y-%m-%dT%H:%M:%SZ") for each in times)
+    return (ready - made).total_seconds()
+
+
+def _is_ready(pod: Object) -> bool:
+    return condition(pod, "Ready").get("status") == "True" and not dig(pod, "metadata", "deletionTimestamp")
+
+
+class ClusterService:
+    def __init__(self, changes: Changes, wait: Waiter, name: str, namespace: str, metadata: Object | None = None) -> None:
+        """`metadata` goes on all that is made for the service."""
+        self._changes, self._cluster, self._wait = changes, changes.cluster, wait
+        self.ref, self._kept = Ref("LLMInferenceService", name, namespace), Ref("ConfigMap", f"{name}-previous", namespace)
+        self._metadata: Mapping[str, Object] = metadata or {}
+
+    def _named(self, target: Ref) -> Object:
+        names = {"name": target.name, "namespace": target.namespace, "labels": {SERVICE: self.ref.name}}
+        return {"kind": target.kind, "metadata": overlay(names, self._metadata)}
+
+    def pods(self) -> list[Object]:
+        selector = ",".join(f"{key}={value}" for key, value in workload_labels(self.ref.name).items())
+        return sorted(self._cluster.list("Pod", self.ref.namespace, selector), key=name_of)
+
+    def log(self, pod: Object) -> str:
+        """Of the download too, and of the run before a restart."""
+        parts = []
+        for status in dig(pod, "status", "initContainerStatuses", default=[]) + dig(pod, "status", "containerStatuses", default=[]):
+            for previous in ("true", "false") if status["restartCount"] else ("false",):
+                with suppress(ApiError):
+                    parts.append(self._cluster.log(pod, container=status["name"], previous=previous))
+        return logs.scrub("".join(parts))
+
+    def prepare(self, manifests: Manifests) -> bool:
+        before = len(self._changes.diffs)
+        self._changes.ensure(restricted_namespace(self.ref.namespace))
+        for wanted in manifests.companions():
+            found = self._cluster.get(ref(wanted))
+            if found and not is_ours(found):
+                raise UserError(f"{ref(found)} is somebody else's. Choose another kvtier_service_name.")
+            # A claim's spec is fixed once it is made.
+            update = wanted["kind"] != "PersistentVolumeClaim"
+            self._changes.ensure({**wanted, "metadata": overlay(wanted["metadata"], self._metadata)}, update)
+        return len(self._changes.diffs) > before
+
+    def live(self) -> Live | None:
+        found = self._cluster.get(self.ref)
+        if found is None:
+            return None
+        if labels_of(found).get(OWNER) != self._changes.owner:
+            raise UserError(f"{self.ref} was not made by `serve`, and is left alone. Choose another kvtier_service_name.")
+        ready = [pod for pod in self.pods() if _is_ready(pod)]
+        return Live(
+            found["spec"],
+            is_serving=bool(ready) and dig(found, "metadata", "annotations", STOP) != "true",
+            is_production=labels_of(found).get(ENVIRONMENT) == "production",
+            start_seconds=max(map(_start_seconds, ready), default=None),
+        )
+
+    def previous(self) -> Spec | None:
+        kept = dig(self._cluster.get(self._kept), "data", "spec.json")
+        return kept and json.loads(kept)
+
+    def keep(self, spec: Spec) -> None:
+        self._changes.ensure({**self._named(self._kept), "data": {"spec.json": json.dumps(spec)}}, update=True)
+
+    def agrees(self, live: Spec, wanted: Spec) -> bool:
+        running = {_spec_hash(pod["spec"]) for pod in self.pods() if _is_ready(pod)}
+        return bool(overlay(live, wanted) == live) and running <= {_spec_hash(wanted["template"])}
+
+    def restarts(self, live: Spec, wanted: Spec) -> bool:
+        return not self.agrees(live, {**wanted, "replicas": live.get("replicas")})
+
+    def _serving(self, spec: Spec, settled: set[str]) -> Goal:
+        """`settled` are the pods that were serving before, whose past restarts are no failure of this change."""
+        rollout = Expectation("Deployment", f"{self.ref.name}-kserve", self.ref.namespace, until="`false`")
+
+        def look() -> State:
+            found, pods = self._cluster.get(self.ref), self.pods()
+            if found is None:
+                return State("gone", fatal=f"{self.ref} was deleted")
+            view = current(found)
+            fresh = [pod for pod in pods if _is_ready(pod) and _spec_hash(pod["spec"]) == _spec_hash(spec["template"])]
+            if dig(view, "conditions", "Ready", "status") == "True" and len(fresh) == len(pods) == spec["replicas"]:
+                return State("ready", done=True, found=[found])
+            state = replace(rollout.goal(self._cluster).look(), summary=f"{len(fresh)} of {spec['replicas']} ready; {describe(view)}")
+            crashed = next((pod for pod in pods if restarts_of(pod) and name_of(pod) not in settled), None)
+            if crashed and not state.fatal:
+                return replace(state, fatal=f"{ref(crashed)} stopped. {logs.last_words(self.log(crashed))}")
+            return state
+
+        return Goal(f"{self.ref}", look)
+
+    def _no_pods(self) -> Goal:
+        return Goal(f"the pods of {self.ref} to go", lambda: State(f"{len(pods := self.pods())} left", done=not pods))
+
+    def apply(self, spec: Spec) -> None:
+        def stop(found: Object) -> None:
+            found["metadata"].setdefault("annotations", {})[STOP] = "true"
+
+        def change(found: Object) -> None:
+            found["metadata"].get("annotations", {}).pop(STOP, None)
+            found["spec"] = spec
+
+        live, settled = self.live(), set()
+        if live is None:
+            self._wait([self._no_pods()])
+            self._changes.create({**self._named(self.ref), "spec": spec})
+        else:
+            if live.is_serving and not self.restarts(live.spec, spec):
+                settled = set(map(name_of, self.pods()))
+            else:
+                self._cluster.update(self.ref, stop)
+                self._wait([self._no_pods()])
+            self._cluster.update(self.ref, change)
+        self._wait([self._serving(spec, settled)])
+
+    def mark(self) -> bool:
+        """Bring its labels into line. Whether they changed."""
+        labels = self._metadata.get("labels", {})
+        return bool(self._cluster.update(self.ref, lambda found: found["metadata"]["labels"].update(labels)))
+
+    def remove(self) -> bool:
+        selector = f"{OWNER}={self._changes.owner},{SERVICE}={self.ref.name}"
+        found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self.ref.namespace, selector)]
+        remove_all(self._changes, self._wait, found)
+        return bool(found)

@@ -1,0 +1,242 @@
+"""A service as supervised `vllm serve` processes on a host."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._client.rehearsal import shape_of
+from .._cluster.pods import code_archive
+from .._common import words
+from .._common.errors import UserError
+from .._common.vllm import VLLM
+from .._host.groups import CODE
+from .._settings.setting import Settings
+from . import logs
+from .change import Live, Spec
+from .service import GIB, Service, is_wanted_gpu
+
+# With later releases of this library, vLLM 0.24.0 cannot load Gemma 4.
+_WITH_VLLM = ["transformers==5.12.1"]
+_GPU_RELEASE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Host:
+    """The inventory's host, through Ansible's connection."""
+
+    settings: Settings
+    # A step of the agent, with its order; and a file to put there.
+    ask: Callable[..., dict[str, Any]]
+    put: Callable[[str, bytes], None]
+    say: Callable[[str], None]
+    check_mode: bool
+
+    @property
+    def watch_seconds(self) -> float:
+        return min(10.0, float(self.settings["deadline"]) / 4)
+
+    def survey(self, service: Service | None = None, address: str = "127.0.0.1", ports: tuple[int, ...] = ()) -> dict[str, Any]:
+        return self.ask("survey", paths=[tier["path"] for tier in service.tiers] if service else [], address=address, ports=ports)
+
+    def program(self, name: str, version: str, others: list[str]) -> dict[str, Any]:
+        order = {"name": name, "version": version, "with": others, "command": self.settings[f"{name}_command"]}
+        found = self.ask("program", **order, install=False)
+        if found["installed"] and not self.check_mode:
+            self.say(f"Installing {name} {version} under {self.settings['host_dir']}; that takes some minutes.")
+            try:
+                self.ask("program", **order, install=True)
+            except UserError as error:
+                raise UserError(f"{logs.scrub(str(error))}, or set kvtier_{name}_command to one that you installed.") from None
+        if not found["version"]:
+            raise UserError(f"kvtier_{name}_command does not run on {self.settings['host']}. Try it there with --version.")
+        return found
+
+    def vllm(self) -> dict[str, Any]:
+        return self.program("vllm", VLLM.version, _WITH_VLLM)
+
+    def with_checked_weights(self, service: Service) -> Service:
+        weights = service.weights
+        if weights.scheme != "folder":
+            return service
+        stamp = self.ask("weights", folder=weights.place, **weights_check(service))["stamp"]
+        return replace(service, weights=replace(weights, revision=weights.revision or stamp))
+
+    def free_gpus(self, found: Mapping[str, Any]) -> list[dict[str, Any]]:
+        return [gpu for gpu in found["gpus"] if gpu["free"] and is_wanted_gpu(self.settings, gpu["name"])]
+
+    def obstacles(self, service: Service) -> Iterator[str]:
+        usable = self.survey(service)["free_bytes"]
+        for tier in service.tiers:
+            if tier["path"] not in usable:
+                yield f"Tier {tier['name']}: {tier['path']} is not a directory that this user can write to. Correct it."
+
+    def shortage(self, service: Service, leaving: Spec | None = None) -> str | None:
+        """Why its replicas do not fit now, or would not once the service of `leaving` has stopped."""
+        found, host = self.survey(), self.settings["host"]
+        gpus, memory = (leaving["replicas"] * leaving[key] if leaving else 0 for key in ("gpus", "cpu_bytes"))
+        if not found["gpus"]:
+            return f"nvidia-smi shows no GPU on {host}. Install NVIDIA's driver there, or choose another host."
+        if not any(is_wanted_gpu(self.settings, gpu["name"]) for gpu in found["gpus"]):
+            return f"{host} has the {found['gpus'][0]['name']}, and the run is sized for another GPU. Set kvtier_gpu."
+        if (free := gpus + len(self.free_gpus(found))) < service.replicas * service.gpus:
+            return (
+                f"{words.plural(service.replicas, 'replica')} of {words.plural(service.gpus, 'GPU')} do not fit the "
+                f"{free} that are idle on {host}. Wait for them, or lower kvtier_replicas."
+            )
+        needed = service.replicas * service.cpu_bytes
+        if needed > memory + found["shm_bytes"]:
+            return (
+                f"The CPU tiers need {words.size(needed)} of /dev/shm, and {host} has {words.size(found['shm_bytes'])} "
+                "free. Lower kvtier_cpu_size, remove what killed servers left there, or remount it with a larger size."
+            )
+        if needed + 2 * GIB * service.replicas > memory + found["memory_bytes"]:
+            return (
+                f"The CPU tiers need {words.size(needed)} of memory, and {host} has {words.size(found['memory_bytes'])} "
+                "available, for the servers too. Lower kvtier_cpu_size."
+            )
+        return None
+
+    def launch(self, group: str, processes: list[dict[str, Any]], files: Mapping[str, bytes], **more: Any) -> None:
+        folder = self.ask("folder", group=group)["folder"]
+        for name, content in {CODE: code_archive(), **files}.items():
+            self.put(f"{folder}/{name}", content)
+        defaults = {"deadline": None, "scratch": [], "private": [], "owned": []}
+        self.ask("start", group=group, processes=processes, **{**defaults, **more})
+
+
+def weights_check(service: Service) -> dict[str, Any]:
+    is_random = any("dummy" in word for word in service.settings["vllm_args"])
+    return {"shape": shape_of(service.model.source.config), "needs_weights": not is_random}
+
+
+def host_spec(service: Service, vllm: Mapping[str, Any], address: str, first_port: int) -> Spec:
+    """A first port of 0 leaves each replica to take any."""
+    owned = [f"{tier['path']}/kvtier-{service.name}" for tier in service.tiers]
+    folder, weights = service.cache_folder(vllm["version"]), service.weights
+    commands = []
+    for replica in range(service.replicas):
+        # On a cluster, each replica has a volume of its own for a tier that is not shared.
+        parts = [folder if tier["shared"] else f"{folder}-{replica}" for tier in service.tiers]
+        commands.append(
+            [
+                *(*vllm["command"], "serve", weights.place, "--served-model-name", service.served_name),
+                *(("--revision", weights.revision) if weights.scheme == "hf" and weights.revision else ()),
+                *("--tensor-parallel-size", str(service.gpus)),
+                *service.arguments([f"{parent}/{part}" for parent, part in zip(owned, parts)]),
+            ]
+        )
+    return {
+        "commands": commands,
+        "environment": service.environment(),
+        "address": address,
+        "first_port": first_port,
+        "replicas": service.replicas,
+        "gpus": service.gpus,
+        "cpu_bytes": service.cpu_bytes,
+        "cache_folders": owned,
+    }
+
+
+class HostService:
+    def __init__(self, host: Host, group: str, is_trial: bool = False) -> None:
+        """A trial's servers end when the controller goes quiet, or their storage runs low."""
+        self._host, self.group, self._is_trial = host, group, is_trial
+        self.urls: list[str] = []
+        self.gpus: list[dict[str, Any]] = []
+
+    def _look(self, seconds: float = 0) -> tuple[dict[str, Any], dict[str, Any]]:
+        found = self._host.ask("watch", groups=[self.group], seconds=seconds)
+        state = found["groups"][0]
+        self.urls = [process["url"] for process in state["order"]["processes"]] if state["order"] else []
+        return state, found["notes"]
+
+    def _note(self, **notes: Any) -> None:
+        self._host.ask("note", group=self.group, notes=notes)
+
+    def live(self) -> Live | None:
+        state, notes = self._look()
+        if not state["order"]:
+            return None
+        # With a replica down it differs from any spec, so that running `serve` again brings that back.
+        spec = state["order"]["spec"] | ({} if all(state["alive"]) else {"replicas_down": state["alive"].count(False)})
+        return Live(spec, any(state["healthy"]), bool(notes.get("is_production")), notes.get("start_seconds"))
+
+    def previous(self) -> Spec | None:
+        return self._look()[1].get("previous")
+
+    def keep(self, spec: Spec) -> None:
+        if "replicas_down" not in spec:
+            self._note(previous=spec)
+
+    def agrees(self, live: Spec, wanted: Spec) -> bool:
+        return live == wanted
+
+    def restarts(self, live: Spec, wanted: Spec) -> bool:
+        return True
+
+    def _processes(self, spec: Spec) -> list[dict[str, Any]]:
+        wanted = tuple(spec["first_port"] and spec["first_port"] + replica for replica in range(spec["replicas"]))
+        deadline = time.monotonic() + _GPU_RELEASE_SECONDS
+        while True:
+            found = self._host.survey(address=spec["address"], ports=wanted)
+            self.gpus = self._host.free_gpus(found)[: spec["replicas"] * spec["gpus"]]
+            if len(self.gpus) == spec["replicas"] * spec["gpus"]:
+                break
+            if time.monotonic() > deadline:
+                raise UserError("the GPUs that were idle have been taken. Run this again when they are free.")
+            time.sleep(2)
+        if None in found["ports"]:
+            port = wanted[found["ports"].index(None)]
+            raise UserError(f"port {port} of {spec['address']} cannot be had. Set kvtier_port or kvtier_listen.")
+        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(spec["address"], spec["address"])
+        return [
+            {
+                "command": [*command, "--host", spec["address"], "--port", str(port)],
+                "url": f"http://[{local}]:{port}" if ":" in local else f"http://{local}:{port}",
+                "environment": spec["environment"]
+                | {
+                    # nvidia-smi numbers the GPUs in this order.
+                    "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+                    "CUDA_VISIBLE_DEVICES": ",".join(gpu["index"] for gpu in self.gpus[n * spec["gpus"] :][: spec["gpus"]]),
+                },
+            }
+            for n, (command, port) in enumerate(zip(spec["commands"], found["ports"]))
+        ]
+
+    def apply(self, spec: Spec) -> None:
+        host, folders = self._host, spec["cache_folders"]
+        earlier = (self._look()[0]["order"] or {}).get("owned", [])
+        host.ask("stop", group=self.group)
+        limits = {"deadline": host.settings["deadline"], "scratch": folders} if self._is_trial else {}
+        owned, began = sorted({*earlier, *folders}), time.monotonic()
+        host.launch(self.group, self._processes(spec), {}, spec=spec, private=folders, owned=owned, **limits)
+        while not all((state := self._look(host.watch_seconds)[0])["healthy"]):
+            waited, cause = time.monotonic() - began, None
+            if not all(state["alive"]):
+                processes = host.ask("observe", group=self.group)["processes"]
+                cause = state["ended"] or logs.last_words(logs.scrub(processes[state["alive"].index(False)]["log"]))
+            elif waited > host.settings["wait_seconds"]:
+                cause = f"It was not ready after {waited:.0f} s (kvtier_wait_seconds)"
+            if cause:
+                host.ask("stop", group=self.group)
+                raise UserError(f"vLLM did not start. {cause}.")
+            host.say(f"{waited:4.0f} s  waiting for vLLM: {sum(state['healthy'])} of {spec['replicas']} ready")
+        if not self._is_trial:
+            self._note(start_seconds=time.monotonic() - began)
+
+    def mark(self) -> bool:
+        """Record whether it is in production. Whether that changed."""
+        state, notes = self._look()
+        is_production = self._host.settings["environment"] == "production"
+        changed = bool(state["order"]) and is_production and not notes.get("is_production")
+        if changed and not self._host.check_mode:
+            self._note(is_production=True)
+        return changed
+
+    def remove(self) -> bool:
+        if self._host.check_mode:
+            return self.live() is not None
+        return bool(self._host.ask("remove", group=self.group)["existed"])

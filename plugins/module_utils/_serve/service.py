@@ -1,0 +1,127 @@
+"""One model, served one way: the arguments, environment and memory that both targets use."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._common.errors import UserError, suggestion
+from .._geometry.model import Model
+from .._results.evidence import digest
+from .._settings.setting import Settings
+from .weights import Weights
+
+GIB = 2**30
+
+
+def is_wanted_gpu(settings: Settings, product: str) -> bool:
+    """A slice or a time share of a GPU is not that GPU."""
+    return "H100" in product and not re.search("MIG|SHARED", product)
+
+
+def can_serve(tier: Settings) -> bool:
+    """Stated and recorded tiers do not exist here, and vLLM 0.24.0 would log an S3 tier's keys."""
+    return bool(tier["path"] or tier["storage_class"])
+
+
+def tiers_of(arm: str, settings: Settings) -> list[Settings]:
+    known = {tier["name"]: tier for tier in settings["tiers"] or []}
+    for name in arm.split("+")[1:]:
+        if name not in known:
+            raise UserError(f"arm {arm}: kvtier_tiers has no {name}. {suggestion(name, known) if known else 'Add it.'}")
+        if known[name]["s3"]:
+            raise UserError(f"arm {arm}: vLLM 0.24.0 logs an S3 tier's keys, so it is never served. Use a file tier.")
+        if not can_serve(known[name]):
+            raise UserError(f"arm {arm}: tier {name} is only figures. Give it a path or a storage_class.")
+    return [known[name] for name in dict.fromkeys(arm.split("+")[1:])]
+
+
+def connector(cpu_bytes: int, block_tokens: int | None, tiers: Sequence[tuple[Settings, str]]) -> dict[str, Any]:
+    """For each tier, its settings and its directory. CPU alone uses the tiering spec too, so that arms compare."""
+    files = [
+        {"type": "fs", "root_dir": root, "n_read_threads": tier["read_threads"], "n_write_threads": tier["write_threads"]}
+        for tier, root in tiers
+    ]
+    extra = {"spec_name": "TieringOffloadingSpec", "cpu_bytes_to_use": cpu_bytes, "secondary_tiers": files}
+    return {
+        "kv_connector": "OffloadingConnector",
+        "kv_role": "kv_both",
+        "kv_connector_extra_config": extra | ({"block_size": block_tokens} if block_tokens else {}),
+    }
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    settings: Settings
+    model: Model
+    weights: Weights
+    arm: str
+    replicas: int
+    # Opens the endpoint that empties the caches, and with it others that run code.
+    calibrating: bool = False
+
+    @property
+    def tiers(self) -> list[Settings]:
+        return tiers_of(self.arm, self.settings)
+
+    @property
+    def gpus(self) -> int:
+        return self.model.geometry.tensor_parallel
+
+    @property
+    def cpu_bytes(self) -> int:
+        return 0 if self.arm == "none" else int(self.settings["cpu_size"])
+
+    @property
+    def served_name(self) -> str:
+        source = self.model.source
+        path = Path(source.name)
+        own = source.name if source.origin != "file" else (path.parent if path.name == "config.json" else path).name
+        return self.settings["served_name"] or re.sub(r"[^\w./-]", "-", own, flags=re.ASCII).lstrip("./-") or "model"
+
+    @property
+    def shm_bytes(self) -> int:
+        """KServe's own rule for the CPU tier, and room for each GPU's buffers."""
+        return int(1.2 * self.cpu_bytes) + GIB * self.gpus
+
+    @property
+    def memory_bytes(self) -> int:
+        """/dev/shm counts against a container's limit."""
+        return self.shm_bytes + int(self.settings["server_memory"] or GIB * (16 + 8 * self.gpus))
+
+    @property
+    def cores(self) -> float:
+        return float(self.settings["server_cpus"] or 4 + 2 * self.gpus)
+
+    def cache_folder(self, build: str) -> str:
+        """vLLM's own digest leaves out the weights and more, so two models could read each other's KV."""
+        geometry, settings = self.model.geometry, self.settings
+        parts = [self.weights.identity, self.model.source.config, geometry.tensor_parallel, geometry.kv_cache_dtype]
+        return f"model-{digest([*parts, geometry.file_bytes, build, settings['vllm_args'], settings['vllm_env']])[:16]}"
+
+    def arguments(self, roots: Sequence[str]) -> list[str]:
+        """Besides the model, its name, the port and the GPU count, which KServe passes itself."""
+        settings, geometry = self.settings, self.model.geometry
+        words = [
+            *("--max-model-len", str(geometry.max_context)),
+            *("--gpu-memory-utilization", f"{settings['gpu_memory_utilization']:g}"),
+            # Hybrid models have prefix caching off by default, so the baseline needs this too.
+            *("--enable-prefix-caching", "--enable-prompt-tokens-details"),
+            *(("--kv-cache-dtype", "fp8") if geometry.kv_cache_dtype == "fp8" else ()),
+            *(("--trust-remote-code",) if settings["trust_remote_code"] else ()),
+            *settings["vllm_args"],
+        ]
+        if self.cpu_bytes:
+            config = connector(self.cpu_bytes, settings["block_size"], list(zip(self.tiers, roots)))
+            words += ["--kv-transfer-config", json.dumps(config, separators=(",", ":"))]
+        return words
+
+    def environment(self) -> dict[str, str]:
+        # Without one fixed seed, replicas and restarts name the same block differently.
+        fixed = {"PYTHONHASHSEED": "0", "VLLM_SERVER_DEV_MODE": str(int(self.calibrating))}
+        return {"VLLM_NO_USAGE_STATS": "1", **self.settings["vllm_env"], **fixed}
