@@ -38,7 +38,7 @@ options:
     description: A stated 99th percentile for reading one file.
     type: raw
   calibration:
-    description: A calibration file. H100 data-sheet estimates if omitted.
+    description: A calibration file. Estimates from the data sheet of the geometry's GPU if omitted.
     type: str
   max_context:
     description: The longest prefix to consider. The geometry's if omitted.

@@ -9,7 +9,7 @@ module: model_info
 short_description: Size a model's KV cache, its offload files and its GPU headroom
 description:
   - Computes what vLLM 0.24.0 stores for each token and in each file of a storage tier.
-  - Estimates whether the model fits on H100 GPUs, and how much cache is left.
+  - Estimates whether the model fits on the GPUs, and how much cache is left.
   - Fails for an architecture that it cannot size.
 version_added: 0.1.0
 author: The kvtier.offload contributors (!UNKNOWN)
@@ -37,6 +37,10 @@ options:
     description: As in vLLM.
     type: float
     default: 0.92
+  gpu:
+    description: V(h100), V(h200), V(a100), V(a100-40gb), V(l40s), or a mapping of figures as for C(kvtier_gpu).
+    type: raw
+    default: h100
 """
 
 EXAMPLES = r"""
@@ -51,7 +55,7 @@ RETURN = r"""
 geometry:
   description:
     - C(bytes_per_token) over all GPUs and attention layers, C(block_tokens) and C(file_bytes).
-    - Also the cache groups and the model's work for each token, which M(kvtier.offload.crossover) takes.
+    - Also the cache groups, the GPU and the model's work for each token, which M(kvtier.offload.crossover) takes.
   returned: success
   type: dict
 headroom:
@@ -69,6 +73,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._common.errors import about
+from ..module_utils._common.gpu import gpu_of
 from ..module_utils._common.module import finish
 from ..module_utils._common.vllm import VLLM
 from ..module_utils._geometry.model import size_model
@@ -80,7 +85,7 @@ def describe(options: dict[str, Any]) -> dict[str, Any]:
     serving = checked(options)
     with about("model"):
         source = find_model(serving.pop("model"))
-    return size_model(source, **serving).describe()
+    return size_model(source, **{**serving, "gpu": gpu_of(serving)}).describe()
 
 
 def main() -> None:
@@ -92,6 +97,7 @@ def main() -> None:
             "block_size": {"type": "int"},
             "max_context": {"type": "int"},
             "gpu_memory_utilization": {"type": "float", "default": VLLM.gpu_memory_utilization},
+            "gpu": {"type": "raw", "default": "h100"},
         },
         supports_check_mode=True,
     )

@@ -12,6 +12,7 @@ from typing import Any
 from .._cluster.probe_plan import is_on_cluster
 from .._common import words
 from .._common.errors import UserError, about
+from .._common.gpu import gpu_of
 from .._crossover.calibration import Calibration, read_calibration
 from .._geometry.model import Model, serving_doubts, size_model
 from .._geometry.source import find_model
@@ -42,7 +43,7 @@ class Inputs:
 
 def _model(settings: Settings, warnings: list[str]) -> Model:
     names = ("tensor_parallel", "kv_cache_dtype", "block_size", "gpu_memory_utilization", "gpu_kv_tokens")
-    serving = {name: settings[name] for name in names}
+    serving = {name: settings[name] for name in names} | {"gpu": gpu_of(settings)}
     with about("kvtier_model"):
         source = find_model(settings["model"])
     model = size_model(source, max_context=settings["max_context"], **serving)

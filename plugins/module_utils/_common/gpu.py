@@ -1,8 +1,18 @@
-"""The GPU that estimates assume."""
+"""The GPUs that estimates can assume."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+from .vllm import VLLM
+
+GPUS_PER_NODE = 8
+# CPU-to-GPU copies, as vLLM's counters measured them on one H100. Several GPUs are not assumed to be faster.
+PCIE5_COPY_BYTES_PER_SECOND = 35e9
+_PCIE4_COPY_BYTES_PER_SECOND = PCIE5_COPY_BYTES_PER_SECOND / 2
 
 
 @dataclass(frozen=True)
@@ -10,23 +20,52 @@ class Gpu:
     name: str
     # What CUDA offers a process, which is less than the name says.
     memory_bytes: int
-    # Data-sheet peaks: dense tensor-core arithmetic, memory, and NVLink in one direction.
+    # Data-sheet peaks: dense tensor-core arithmetic, memory, and the link to other GPUs in one direction.
     flops_16bit: float
     flops_fp8: float
     memory_bytes_per_second: float
     link_bytes_per_second: float
-    # CPU-to-GPU copies as vLLM's counters measured them on one GPU. Several GPUs are not assumed to be faster.
     copy_bytes_per_second: float
-    per_node: int
+    stated: bool = False
+
+    def matches(self, product: str) -> bool:
+        """Whether nvidia-smi's or a node label's product name is this GPU. Stated figures could be of any."""
+        if self.stated:
+            return True
+        family, words = self.name.split()[0], re.split(r"[^A-Z0-9]+", product.upper())
+        return family in words and all(word in self.name for word in words if word in ("40GB", "80GB"))
+
+    @property
+    def step_limits(self) -> tuple[int, int]:
+        """The tokens and requests that vLLM's scheduler takes in a step by default."""
+        large = self.memory_bytes >= VLLM.large_gpu_bytes and "a100" not in self.name.lower()
+        return VLLM.large_step if large else VLLM.small_step
 
 
-H100 = Gpu(
-    name="H100 SXM 80GB",
-    memory_bytes=int(79.18 * 2**30),
-    flops_16bit=989e12,
-    flops_fp8=1979e12,
-    memory_bytes_per_second=3.35e12,
-    link_bytes_per_second=450e9,
-    copy_bytes_per_second=35e9,
-    per_node=8,
-)
+H100 = Gpu("H100 SXM 80GB", int(79.18 * 2**30), 989e12, 1979e12, 3.35e12, 450e9, PCIE5_COPY_BYTES_PER_SECOND)
+GPUS = {
+    "h100": H100,
+    "h200": Gpu("H200 SXM 141GB", int(139.8 * 2**30), 989e12, 1979e12, 4.8e12, 450e9, PCIE5_COPY_BYTES_PER_SECOND),
+    # An A100 has no FP8 arithmetic: it widens such weights to 16 bits.
+    "a100": Gpu("A100 SXM 80GB", int(79.2 * 2**30), 312e12, 312e12, 2.039e12, 300e9, _PCIE4_COPY_BYTES_PER_SECOND),
+    "a100-40gb": Gpu("A100 SXM 40GB", int(39.4 * 2**30), 312e12, 312e12, 1.555e12, 300e9, _PCIE4_COPY_BYTES_PER_SECOND),
+    # An L40S has no NVLink, so several talk over PCIe 4.0.
+    "l40s": Gpu("L40S 48GB", int(44.4 * 2**30), 362e12, 733e12, 0.864e12, 32e9, _PCIE4_COPY_BYTES_PER_SECOND),
+}
+
+
+def gpu_of(settings: Mapping[str, Any]) -> Gpu:
+    """The GPU that checked settings name, or whose figures they state."""
+    given = settings["gpu"]
+    if isinstance(given, str):
+        return GPUS[given]
+    return Gpu(
+        given["name"],
+        given["memory"],
+        given["tflops"] * 1e12,
+        (given["fp8_tflops"] or given["tflops"]) * 1e12,
+        given["memory_bytes_per_second"],
+        given["link_bytes_per_second"],
+        given["copy_bytes_per_second"],
+        stated=True,
+    )

@@ -10,23 +10,29 @@ class Release:
     version: str
     gpu_block_tokens: int
     gpu_memory_utilization: float
-    # Tokens and requests that one scheduler step takes on an H100.
-    step_tokens: int
-    step_requests: int
+    # Tokens and requests that one scheduler step takes: on a GPU this large that is no A100, and on any other.
+    large_gpu_bytes: int
+    large_step: tuple[int, int]
+    small_step: tuple[int, int]
     read_threads: int
     write_threads: int
     # Time that the engine's own process spends on each file read or written. On an H100 host with a
     # tmpfs tier, this held restores of 1 MiB files to 6 GB/s where fio read 17.8 GB/s.
     engine_seconds_per_file: float
+    # The scheduler looks up every block of every waiting request again at each step. Timed on this release's
+    # TieringOffloadingManager, as lookup and touch of 14,000 blocks in the CPU tier, on one x86-64 server core.
+    scan_seconds_per_file: float
 
 
 VLLM = Release(
     version="0.24.0",
     gpu_block_tokens=16,
     gpu_memory_utilization=0.92,
-    step_tokens=8192,
-    step_requests=1024,
+    large_gpu_bytes=70 * 2**30,
+    large_step=(8192, 1024),
+    small_step=(2048, 256),
     read_threads=16,
     write_threads=16,
     engine_seconds_per_file=0.18e-3,
+    scan_seconds_per_file=0.5e-6,
 )

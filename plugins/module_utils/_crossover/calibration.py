@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from .._common import words
 from .._common.errors import UserError, about
-from .._common.gpu import H100
 from .._common.reading import read_json
 from .._common.values import integer_field, is_blank, list_field, mapping, number_field, required, shown, text
 from .._geometry import catalogue
@@ -58,16 +57,20 @@ def _check_identity(document: Mapping[str, Any], model: str | None, geometry: Ge
         "kv_cache_dtype": "kv_cache_dtype" not in given
         or (dtype == "auto" and geometry.kv_cache_dtype == geometry.auto_kv_cache_dtype)
         or (dtype.startswith("fp8") if geometry.kv_cache_dtype == "fp8" else dtype in _SIXTEEN_BIT),
+        "gpu": "gpu" not in given or geometry.gpu.matches(given["gpu"]),
     }
-    ours = {"model": model, "tensor_parallel": geometry.tensor_parallel, "kv_cache_dtype": geometry.kv_cache_dtype}
+    ours = {
+        "model": model,
+        "tensor_parallel": geometry.tensor_parallel,
+        "kv_cache_dtype": geometry.kv_cache_dtype,
+        "gpu": geometry.gpu.name,
+    }
     for name, same in agrees.items():
         if not same:
             raise UserError(
                 f"it was measured with {name} {shown(given[name])}, but this run has {ours[name]}. "
                 f"Set kvtier_{name} to match, or use a calibration of this set-up."
             )
-    if H100.name.split()[0] not in given.get("gpu", H100.name).upper():
-        raise UserError(f"it was measured on the gpu {shown(given['gpu'])}, but this release sizes only the H100.")
     absent = [name for name in _IDENTITY if name not in given]
     if absent:
         return [f"The calibration file does not give its {words.series(absent)}. Check that it is for this set-up."]

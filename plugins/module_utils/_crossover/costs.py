@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from .._common.gpu import H100
 from .._geometry.layout import Geometry
 from .calibration import Calibration, Timings
 
@@ -15,12 +14,12 @@ _ARITHMETIC_EFFICIENCY = 0.6
 _BANDWIDTH_EFFICIENCY = 0.75
 # The least that a sum across GPUs takes, and the scheduler's and sampler's own time in a step.
 _REDUCTION_SECONDS = 10e-6
-_STEP_OVERHEAD_SECONDS = 1e-3
+STEP_OVERHEAD_SECONDS = 1e-3
 
 
 @dataclass(frozen=True)
 class Costs:
-    basis: str  # estimated or calibrated
+    basis: str  # estimated, stated or calibrated
     # A step reads the weights once, however few tokens it has; of the experts, those that its tokens use.
     dense_seconds: float
     expert_seconds: float
@@ -54,25 +53,25 @@ class Costs:
 
 
 def estimate(geometry: Geometry) -> Costs:
-    work, gpus = geometry.work, geometry.tensor_parallel
-    flops = gpus * _ARITHMETIC_EFFICIENCY * H100.flops_16bit
-    weight_flops = flops * (H100.flops_fp8 / H100.flops_16bit if work.fp8_arithmetic else 1)
-    memory = gpus * _BANDWIDTH_EFFICIENCY * H100.memory_bytes_per_second
+    work, gpu, gpus = geometry.work, geometry.gpu, geometry.tensor_parallel
+    flops = gpus * _ARITHMETIC_EFFICIENCY * gpu.flops_16bit
+    weight_flops = flops * (gpu.flops_fp8 / gpu.flops_16bit if work.fp8_arithmetic else 1)
+    memory = gpus * _BANDWIDTH_EFFICIENCY * gpu.memory_bytes_per_second
     reductions = work.reductions if gpus > 1 else 0
     # A ring all-reduce sends each byte 2(n - 1)/n times.
     link_bytes = reductions * work.hidden_bytes * 2 * (gpus - 1) / gpus
     return Costs(
-        basis="estimated",
-        dense_seconds=_STEP_OVERHEAD_SECONDS + work.dense_bytes / memory + reductions * _REDUCTION_SECONDS,
+        basis="stated" if gpu.stated else "estimated",
+        dense_seconds=STEP_OVERHEAD_SECONDS + work.dense_bytes / memory + reductions * _REDUCTION_SECONDS,
         expert_seconds=work.expert_bytes / memory,
         expert_share=work.expert_share,
         token_seconds=work.weight_flops_per_token / weight_flops
         + work.window_flops_per_token / flops
-        + link_bytes / (_BANDWIDTH_EFFICIENCY * H100.link_bytes_per_second),
+        + link_bytes / (_BANDWIDTH_EFFICIENCY * gpu.link_bytes_per_second),
         # A token looks only backwards, so n tokens make n^2 / 2 pairs.
         pair_seconds=work.flops_per_pair / 2 / flops,
         cache_read_seconds_per_byte=1 / memory,
-        copy_bytes_per_second=H100.copy_bytes_per_second,
+        copy_bytes_per_second=gpu.copy_bytes_per_second,
     )
 
 

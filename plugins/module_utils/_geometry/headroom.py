@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._common.gpu import H100
-from .._common.vllm import VLLM
+from .._common.gpu import GPUS_PER_NODE, Gpu
 from .architecture import Architecture
 from .layout import Geometry, can_split
 
@@ -31,15 +30,16 @@ class Headroom:
 
 def headroom(architecture: Architecture, geometry: Geometry, utilization: float, kv_tokens: int | None) -> Headroom:
     gpus = geometry.tensor_parallel
-    usable = int(H100.memory_bytes * utilization * gpus)
+    usable = int(geometry.gpu.memory_bytes * utilization * gpus)
     # One step's 16-bit activations: gate, up and their product, split over the GPUs, and four hidden states on each.
-    activations = VLLM.step_tokens * 2 * (3 * architecture.feed_forward.widest + 4 * architecture.hidden_size * gpus)
+    token_values = 3 * architecture.feed_forward.widest + 4 * architecture.hidden_size * gpus
+    activations = geometry.step_tokens * 2 * token_values
     working = activations + gpus * (_RUNTIME_BYTES + (_COLLECTIVE_BYTES if gpus > 1 else 0))
     bytes_per_token = geometry.gpu_bytes_per_request(geometry.max_context) / geometry.max_context
     kv_bytes = round(kv_tokens * bytes_per_token) if kv_tokens else max(0, usable - architecture.weight_bytes - working)
     tokens = kv_tokens or int(kv_bytes / bytes_per_token)
     return Headroom(
-        gpu=H100.name,
+        gpu=geometry.gpu.name,
         usable_bytes=usable,
         weight_bytes=architecture.weight_bytes,
         working_bytes=working,
@@ -50,7 +50,7 @@ def headroom(architecture: Architecture, geometry: Geometry, utilization: float,
     )
 
 
-def usual_gpus(architecture: Architecture) -> int:
+def usual_gpus(architecture: Architecture, gpu: Gpu) -> int:
     """The fewest GPUs of one node on which the weights take at most half the memory, or else the whole node."""
-    choices = [gpus for gpus in (1, 2, 4, H100.per_node) if can_split(architecture, gpus)]
-    return next((gpus for gpus in choices if architecture.weight_bytes <= gpus * H100.memory_bytes / 2), choices[-1])
+    choices = [gpus for gpus in (1, 2, 4, GPUS_PER_NODE) if can_split(architecture, gpus)]
+    return next((gpus for gpus in choices if architecture.weight_bytes <= gpus * gpu.memory_bytes / 2), choices[-1])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from math import ceil
 
 from .._common.errors import UserError
+from .._common.gpu import H100, Gpu
 from .._common.vllm import VLLM
 from .architecture import Architecture
 from .attention import Layer
@@ -53,6 +54,13 @@ class Geometry:
     auto_kv_cache_dtype: str = "16-bit"
     max_context: int = 131072
     work: Work = field(default_factory=Work)
+    gpu: Gpu = H100
+    # GPU blocks in an offloaded one.
+    blocks_per_file: int = 1
+
+    @property
+    def step_tokens(self) -> int:
+        return self.gpu.step_limits[0]
 
     @property
     def is_hybrid(self) -> bool:
@@ -66,11 +74,10 @@ class Geometry:
     def stored_files_per_token(self) -> float:
         return sum(group.count / self._stored_every(group) for group in self.groups)
 
-    @staticmethod
-    def _stored_every(group: Groups) -> int:
+    def _stored_every(self, group: Groups) -> int:
         """A linear layer's state exists only where a prefill chunk ended."""
         if group.kind == "linear":
-            return max(1, VLLM.step_tokens // group.block_tokens) * group.block_tokens
+            return max(1, self.step_tokens // group.block_tokens) * group.block_tokens
         return group.block_tokens
 
     def files_stored(self, tokens: int) -> int:
@@ -93,7 +100,7 @@ class Geometry:
         """The peak that vLLM plans for. Its log turns GPU memory into tokens at this rate."""
         blocks = 0.0
         for group in self.groups:
-            window = min(tokens, group.window_tokens + VLLM.step_tokens) / group.block_tokens
+            window = min(tokens, group.window_tokens + self.step_tokens) / group.block_tokens
             blocks += group.count * {"full": tokens / group.block_tokens, "window": window, "linear": 2}[group.kind]
         return blocks * self.file_bytes
 
@@ -181,4 +188,5 @@ def lay_out(architecture: Architecture, gpus: int, fp8: bool, offload_block_toke
         kv_cache_dtype="fp8" if fp8 else "16-bit",
         max_context=architecture.max_context,
         work=_work(architecture),
+        blocks_per_file=factor,
     )

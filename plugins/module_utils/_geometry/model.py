@@ -8,8 +8,8 @@ from typing import Any
 
 from .._common import words
 from .._common.errors import UserError, about
-from .._common.gpu import H100
-from .._common.values import count, integer_field, list_field, mapping, number_field
+from .._common.gpu import GPUS_PER_NODE, H100, Gpu
+from .._common.values import count, integer_field, list_field, mapping, number_field, required, text
 from .._common.vllm import VLLM
 from .architecture import Architecture, read_architecture
 from .headroom import Headroom, headroom, usual_gpus
@@ -77,7 +77,7 @@ def serving_doubts(model: Model) -> list[str]:
             f"kvtier_gpu_kv_tokens means a cache of {words.size(room.kv_bytes)}, which with the weights is more than "
             f"these GPUs have ({words.size(room.usable_bytes)}). It was used as given: check it against vLLM's log."
         )
-    if model.geometry.tensor_parallel > H100.per_node:
+    if model.geometry.tensor_parallel > GPUS_PER_NODE:
         doubts.append("A replica this wide spans nodes, and vLLM 0.24.0's storage tiers need it on one.")
     return doubts
 
@@ -90,6 +90,7 @@ def size_model(
     max_context: int | None = None,
     gpu_memory_utilization: float = VLLM.gpu_memory_utilization,
     gpu_kv_tokens: int | None = None,
+    gpu: Gpu = H100,
 ) -> Model:
     with about(source.name):
         architecture = read_architecture(source.config)
@@ -97,10 +98,18 @@ def size_model(
         if kv_cache_dtype == "auto" and declared not in ("fp8", "16-bit"):
             raise UserError(f"the checkpoint's KV cache format, {declared}, cannot be sized. Set the KV dtype to fp8.")
         fp8 = "fp8" in (kv_cache_dtype, declared)
-        geometry = lay_out(architecture, tensor_parallel or usual_gpus(architecture), fp8, block_size)
-    geometry = replace(geometry, auto_kv_cache_dtype=declared, max_context=max_context or geometry.max_context)
+        geometry = lay_out(architecture, tensor_parallel or usual_gpus(architecture, gpu), fp8, block_size)
+    geometry = replace(geometry, auto_kv_cache_dtype=declared, max_context=max_context or geometry.max_context, gpu=gpu)
     room = headroom(architecture, geometry, gpu_memory_utilization, gpu_kv_tokens)
     return Model(source, architecture, geometry, room, tuple(_notes(source, architecture, geometry)))
+
+
+def _read_gpu(given: Mapping[str, Any]) -> Gpu:
+    with about("gpu"):
+        figures: dict[str, Any] = {
+            entry.name: number_field(given, entry.name, 1) for entry in fields(Gpu) if entry.type in ("int", "float")
+        }
+        return Gpu(text(required(given, "name")), stated=given.get("stated") is True, **figures)
 
 
 def read_geometry(given: Mapping[str, Any]) -> Geometry:
@@ -136,4 +145,6 @@ def read_geometry(given: Mapping[str, Any]) -> Geometry:
         str(given.get("auto_kv_cache_dtype", Geometry.auto_kv_cache_dtype)),
         count(given.get("max_context", Geometry.max_context)),
         Work(**amounts),
+        _read_gpu(mapping(given["gpu"])) if given.get("gpu") else H100,
+        count(given.get("blocks_per_file", Geometry.blocks_per_file)),
     )

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import count
 from math import ceil
 
-from .._common.vllm import VLLM
 from .._crossover.costs import Costs
 from .._geometry.layout import Geometry
 from .cache import Cache, Item
@@ -105,7 +104,7 @@ class Engine:
 
     def _schedule(self) -> list[tuple[Job, int]]:
         """This step's prefill chunks. Running requests come first, then waiting ones in order of arrival."""
-        budget, chunks = VLLM.step_tokens - len(self._decoding), []
+        budget, chunks = self._geometry.step_tokens - len(self._decoding), []
 
         def take(job: Job) -> int:
             chunks.append((job, min(budget, max(1, job.request.input_tokens - job.position))))
@@ -115,7 +114,7 @@ class Engine:
             budget -= take(job)
         blocked = False
         for job in list(self._waiting):
-            if budget <= 0 or len(self._prefilling) + len(self._decoding) >= VLLM.step_requests:
+            if budget <= 0 or len(self._prefilling) + len(self._decoding) >= self._geometry.gpu.step_limits[1]:
                 break
             # Nothing overtakes a job that waits for room, except one that already has its blocks.
             if not (job.deferred or job.held or blocked):

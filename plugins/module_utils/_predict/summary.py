@@ -15,10 +15,13 @@ class Served(NamedTuple):
     output_tokens: int
     gpu_tokens: int
     restored_tokens: int
+    # The mean over its answer; None for an answer of one token.
+    inter_token_seconds: float | None = None
 
 
 def summarise(requests: Sequence[Served], seconds: float) -> dict[str, Any]:
     waits = sorted(request.ttft_seconds for request in requests)
+    gaps = sorted(request.inter_token_seconds for request in requests if request.inter_token_seconds is not None)
     prompt = sum(request.input_tokens for request in requests)
     gpu = sum(request.gpu_tokens for request in requests)
     restored = sum(request.restored_tokens for request in requests)
@@ -30,5 +33,7 @@ def summarise(requests: Sequence[Served], seconds: float) -> dict[str, Any]:
         "output_tokens_per_second": sum(request.output_tokens for request in requests) / seconds,
         "ttft_mean_seconds": fmean(waits) if waits else None,
         "ttft_p95_seconds": percentile(waits, 0.95) if waits else None,
+        "inter_token_mean_seconds": fmean(gaps) if gaps else None,
+        "inter_token_p95_seconds": percentile(gaps, 0.95) if gaps else None,
         "prompt_share": {name: tokens / prompt for name, tokens in shares.items()} if prompt else None,
     }

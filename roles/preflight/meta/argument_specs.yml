@@ -75,12 +75,35 @@ argument_specs:
         description: The data written for each tier, which the jobs then read and rewrite. At least one
           file for each thread.
         default: 2Gi
+      kvtier_gpu:
+        type: raw
+        description: One of `h100`, `h200`, `a100`, `a100-40gb`, `l40s`; or [stated figures](inputs.md#gpus),
+          as a mapping.
+        default: h100
       kvtier_ttft_target:
         type: raw
-        description: The longest p95 time to first token that you accept, as `5` or `800ms`.
+        description: The longest p95 time to first token that you accept, as `5` or `800ms`. Unset, sizing
+          assumes 10 s.
       kvtier_inter_token_target:
         type: raw
         description: The same for the time between tokens, such as `50ms`.
+      kvtier_gpus_owned:
+        type: raw
+        description: The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report
+          says whether to buy more.
+      kvtier_peak_concurrency:
+        type: raw
+        description: The most live conversations that those GPUs must serve, over all replicas.
+      kvtier_sizing:
+        type: raw
+        description: Search for each arm's capacity, and for the CPU tier and storage that it needs. `false`
+          saves that time.
+        default: true
+      kvtier_tune:
+        type: raw
+        description: Also probe each tier at several block sizes and thread counts, which loads it for
+          about a minute more. A tier that others use needs `kvtier_allow_shared_load`.
+        default: false
       kvtier_cluster:
         type: raw
         description: 'The cluster that you mean: its API address or its cluster ID. Required.'
