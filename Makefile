@@ -31,6 +31,9 @@ report:  ## Rebuild a run's results and report from its evidence
 preflight:  ## Read a cluster, and list what would stop the other playbooks
 storage:  ## Provide the NVMe and CephFS classes
 platform:  ## Provide the GPU stack and OpenShift AI serving
+serve:  ## Serve one model with the chosen tiers
+benchmark:  ## Assess, then calibrate and measure every arm on the GPUs
+poc:  ## Preflight, provisioning if asked for, and the benchmark
 teardown:  ## Remove what the collection made
 
 test: lint sanity unit integration molecule  ## Every check that this machine can run

@@ -48,7 +48,9 @@ def weka_trace(script: Script, name: str, lines: Sequence[Line]) -> dict[str, An
         agents.setdefault(line.agent, []).append({**request, **lengths, "hash_ids": whole_blocks})
     main = agents.pop(min(agents))
     marker = {"type": "subagent", "subagent_type": "agent", "status": "completed", "models": [_MODEL]}
-    subagents = [{**marker, "t": each[0]["t"], "agent_id": f"agent_{n}", "requests": each} for n, each in agents.items()]
+    subagents = [
+        {**marker, "t": each[0]["t"], "agent_id": f"agent_{n}", "requests": each} for n, each in agents.items()
+    ]
     return {
         "id": name,
         "models": [_MODEL],
@@ -72,7 +74,13 @@ def _stage_trace(script: Script, folder: Path) -> list[str]:
             lengths = {"input_length": max(1, line.input_tokens), "output_length": max(1, line.output_tokens)}
             stream.write(json.dumps({**lengths, "hash_ids": script.block_ids(line)}) + "\n")
     return [
-        *("--custom-dataset-type", "mooncake_trace", "--input-file", str(folder / "trace.jsonl"), "--no-fixed-schedule"),
+        *(
+            "--custom-dataset-type",
+            "mooncake_trace",
+            "--input-file",
+            str(folder / "trace.jsonl"),
+            "--no-fixed-schedule",
+        ),
         *("--extra-inputs", "ignore_eos:true", "--dataset-sampling-strategy", "sequential"),
         # A second lap would find every prompt cached.
         *("--request-count", str(len(script.conversations))),

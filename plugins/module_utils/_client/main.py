@@ -30,7 +30,9 @@ _ROUTE_SECONDS = 120
 
 def _replicas(order: Mapping[str, Any]) -> list[Server]:
     tls = ssl.create_default_context(cafile=order["ca_file"]) if order.get("ca_file") else None
-    return [Server(url, order["model"], tls, order.get("tls_name"), timeout=order["timeout"]) for url in order["replicas"]]
+    return [
+        Server(url, order["model"], tls, order.get("tls_name"), timeout=order["timeout"]) for url in order["replicas"]
+    ]
 
 
 def _gateway(order: Mapping[str, Any]) -> Server:
@@ -74,7 +76,10 @@ def _measure(order: Mapping[str, Any], work: Path) -> dict[str, Any]:
         except RequestError as error:
             files[f"metrics-{number}.txt"] = f"# {error}\n"
     token = entrances[0].token
-    return {"servers": servers, "files": {n: text.replace(token, "(removed)") if token else text for n, text in files.items()}}
+    return {
+        "servers": servers,
+        "files": {n: text.replace(token, "(removed)") if token else text for n, text in files.items()},
+    }
 
 
 def main() -> int:

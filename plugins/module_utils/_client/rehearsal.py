@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
 from importlib.metadata import distributions
 from pathlib import Path
@@ -15,7 +17,10 @@ from . import aiperf
 
 _WEIGHT_FILES = ("*.safetensors", "*.bin", "*.pt", "*.gguf")
 _SHAPE = ("num_hidden_layers", "hidden_size", "num_key_value_heads", "vocab_size")
-_CHECK_HUB = "import sys, huggingface_hub as hub; hub.hf_hub_download(sys.argv[1], 'config.json', revision=sys.argv[2])"
+_CHECK_HUB = (
+    "import sys, huggingface_hub as hub; "
+    "hub.get_hf_file_metadata(hub.hf_hub_url(sys.argv[1], 'config.json', revision=sys.argv[2]))"
+)
 
 
 def shape_of(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,7 +34,9 @@ def check_weights(folder: Path, shape: Mapping[str, Any], needs_weights: bool) -
         index = folder / "model.safetensors.index.json"
         shards = set(json.loads(index.read_text())["weight_map"].values()) if index.exists() else set()
     except (OSError, ValueError, KeyError) as error:
-        raise UserError(f"the weights' folder has no readable config.json or index ({error}). Check kvtier_weights.") from None
+        raise UserError(
+            f"the weights' folder has no readable config.json or index ({error}). Check kvtier_weights."
+        ) from None
     for name in shape.keys() & found.keys():
         if shape[name] != found[name]:
             raise UserError(
@@ -46,7 +53,8 @@ def check_weights(folder: Path, shape: Mapping[str, Any], needs_weights: bool) -
 
 def _check_hub(python: str, model: str, revision: str) -> str | None:
     """Raises only if the Hub refuses; this place may have no way out where the download has one."""
-    done = subprocess.run([python, "-c", _CHECK_HUB, model, revision], capture_output=True, text=True, check=False)
+    command = [shutil.which(python) or sys.executable, "-c", _CHECK_HUB, model, revision]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     for cause in ("GatedRepoError", "RepositoryNotFoundError", "RevisionNotFoundError"):
         if cause in done.stderr:
             raise UserError(
@@ -58,9 +66,7 @@ def _check_hub(python: str, model: str, revision: str) -> str | None:
 
 def rehearse(order: Mapping[str, Any], work: Path) -> dict[str, Any]:
     result: dict[str, Any] = {}
-    if order.get("vllm"):
-        result["vllm"] = aiperf.version(order["vllm"])
-    elif order.get("in_vllm_image"):
+    if order.get("in_vllm_image"):
         # The command itself does not start where there is no GPU.
         result["vllm"] = next((each.version for each in distributions(name="vllm")), None)
     if order.get("weights_folder"):

@@ -71,7 +71,9 @@ class Server:
         """The time just before the request went out, and the reply."""
         address, secure = self._address, self._address.scheme == "https"
         host, port = address.hostname or "", address.port or (443 if secure else 80)
-        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
+        headers = {"Content-Type": "application/json"} | (
+            {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        )
         content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         try:
             with closing(http.client.HTTPConnection(host, port, timeout=self._timeout)) as connection:

@@ -12,7 +12,11 @@ from .objects import Object
 
 # The packages that run beside a volume or a server, on Python 3.9 and its standard library.
 _PACKAGES = ("_common", "_probe", "_client", "_host")
-CONTAINER_SECURITY = {"allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True, "capabilities": {"drop": ["ALL"]}}
+CONTAINER_SECURITY = {
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"]},
+}
 
 
 def archive(files: Mapping[str, bytes]) -> bytes:

@@ -61,7 +61,11 @@ class Manifests:
         return [{"kind": "PersistentVolumeClaim", "metadata": self._metadata(name), "spec": spec} for name in names]
 
     def code(self) -> Object:
-        return {"kind": "ConfigMap", "metadata": self._metadata(self.name), "binaryData": {"probe.zip": base64.b64encode(code_archive()).decode()}}
+        return {
+            "kind": "ConfigMap",
+            "metadata": self._metadata(self.name),
+            "binaryData": {"probe.zip": base64.b64encode(code_archive()).decode()},
+        }
 
     def secret(self, credentials: dict[str, str]) -> Object:
         return {"kind": "Secret", "metadata": self._metadata(self.name), "stringData": credentials}

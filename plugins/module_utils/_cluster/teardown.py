@@ -11,7 +11,20 @@ from . import usage
 from .api import ApiError
 from .changes import Changes
 from .merges import records, revert
-from .objects import ENVIRONMENT, OWNER, RUN, Object, Ref, created, dig, is_active, labels_of, name_of, namespace_of, ref
+from .objects import (
+    ENVIRONMENT,
+    OWNER,
+    RUN,
+    Object,
+    Ref,
+    created,
+    dig,
+    is_active,
+    labels_of,
+    name_of,
+    namespace_of,
+    ref,
+)
 from .packages import came_with
 from .survey import everywhere
 from .wait import Goal, State, Waiter, gone
@@ -50,7 +63,9 @@ def remove_all(changes: Changes, wait: Waiter, objects: Sequence[Object]) -> Non
         for volume in pod["spec"].get("volumes", [])
         if "ephemeral" in volume
     ]
-    names = [dig(each, "spec", "volumeName") for each in (*objects, *own) if dig(each, "kind") == "PersistentVolumeClaim"]
+    names = [
+        dig(each, "spec", "volumeName") for each in (*objects, *own) if dig(each, "kind") == "PersistentVolumeClaim"
+    ]
     volumes = [cluster.get(Ref("PersistentVolume", name)) for name in names if name]
     with_pods = services + [each for each in objects if each["kind"] == "Job"]
     for batch, followers in ((with_pods, pods), ([each for each in objects if each not in with_pods], [])):
@@ -97,8 +112,13 @@ class Teardown:
         services = self._may_list("LLMInferenceService", namespace, "service")
         if "service" not in self._settings["remove"]:
             self.remaining += [f"{ref(each)}: kvtier_remove does not name service." for each in services]
-        elif any(labels_of(each).get(ENVIRONMENT) == "production" for each in services) and not self._settings["allow_downtime"]:
-            self.remaining += [f"{ref(each)}: removing a production service needs kvtier_allow_downtime." for each in services]
+        elif (
+            any(labels_of(each).get(ENVIRONMENT) == "production" for each in services)
+            and not self._settings["allow_downtime"]
+        ):
+            self.remaining += [
+                f"{ref(each)}: removing a production service needs kvtier_allow_downtime." for each in services
+            ]
         else:
             self._remove([each for kind in SERVICE_KINDS for each in self._may_list(kind, namespace, "service")])
 

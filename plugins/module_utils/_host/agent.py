@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from base64 import b64decode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,9 @@ def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -
         return {"existed": groups.remove(folder)}
     if step == "folder":
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    elif step == "put":
+        with Path(order["path"]).open("ab" if order["start"] else "wb") as file:
+            file.write(b64decode(order["content"]))
     elif step == "note":
         (folder / f"{_NOTES}.new").write_text(json.dumps({**(groups.read(folder / _NOTES) or {}), **order["notes"]}))
         (folder / f"{_NOTES}.new").replace(folder / _NOTES)

@@ -20,6 +20,11 @@ from .._common.errors import UserError
 from .supervisor import HEARTBEAT, LOCK, ORDER, STATE, STOP_SECONDS, free_shared_memory, is_running
 
 CODE = "code.zip"
+# Not through PYTHONPATH, which the servers would inherit.
+_BOOTSTRAP = (
+    f"import runpy, sys; sys.path.insert(0, sys.argv[1] + '/{CODE}'); "
+    "runpy.run_module('kvtier._host.supervisor', run_name='__main__')"
+)
 _MOST_LOG_BYTES = 2**26
 
 
@@ -41,10 +46,9 @@ def start(folder: Path, order: Mapping[str, Any], hf_token: str | None) -> None:
         # Cached blocks are derived from prompts, and vLLM makes them readable by all.
         Path(private).mkdir(mode=0o700, exist_ok=True)
     environment = {name: value for name, value in os.environ.items() if "expandable_segments:True" not in value}
-    bootstrap = f"import runpy, sys; sys.path.insert(0, {str(folder / CODE)!r}); runpy.run_module('kvtier._host.supervisor', run_name='__main__')"
     with lock, (folder / "supervisor.txt").open("w") as errors:
         subprocess.Popen(
-            [sys.executable, "-c", bootstrap, str(folder)],
+            [sys.executable, "-c", _BOOTSTRAP, str(folder)],
             env=environment | ({"HF_TOKEN": hf_token} if hf_token else {}),
             cwd="/",
             stdin=subprocess.DEVNULL,
@@ -97,7 +101,9 @@ def observe(folder: Path) -> list[dict[str, str]]:
     for number, pid in enumerate((read(folder / STATE) or {}).get("pids", [])):
         with (folder / f"{number}.log").open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _MOST_LOG_BYTES))
-            found.append({"log": log.read().decode(errors="replace"), "io": _session_io(pid) if is_running(folder) else ""})
+            found.append(
+                {"log": log.read().decode(errors="replace"), "io": _session_io(pid) if is_running(folder) else ""}
+            )
     return found
 
 

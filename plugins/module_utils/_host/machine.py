@@ -26,7 +26,10 @@ def gpus() -> list[dict[str, Any]]:
     query = ["nvidia-smi", "--query-gpu=index,uuid,name,memory.used", "--format=csv,noheader,nounits"]
     try:
         rows = [line.split(", ") for line in subprocess.check_output(query, text=True, timeout=60).splitlines()]
-        found = [{"index": i, "uuid": uuid, "name": name, "free": float(used) < _IDLE_MEBIBYTES} for i, uuid, name, used in rows]
+        found = [
+            {"index": i, "uuid": uuid, "name": name, "free": float(used) < _IDLE_MEBIBYTES}
+            for i, uuid, name, used in rows
+        ]
     except (OSError, ValueError, subprocess.SubprocessError):
         return []
     # A batch scheduler grants a job its GPUs this way.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from .._benchmark.attempts import is_resumed
 from .._cluster.merges import settings_in
 from .._cluster.objects import (
     Object,
@@ -50,7 +51,9 @@ def facts(survey: Survey) -> dict[str, Any]:
         "has_other_nfd": survey.installed("nfd").is_outside_olm,
         "has_other_gpu_stack": survey.installed("gpu-operator-certified").is_outside_olm,
         # Namespaces that were admitted earlier stay so.
-        "route_namespaces": sorted({*_admitted(gateway), survey.settings["namespace"], survey.settings["service_namespace"]}),
+        "route_namespaces": sorted(
+            {*_admitted(gateway), survey.settings["namespace"], survey.settings["service_namespace"]}
+        ),
         "gateway_settings": _gateway_settings(survey),
         "gateway_class": dig(gateway, "spec", "gatewayClassName") or next(iter(classes), GATEWAY.name),
         "gateway_is_theirs": bool(gateway) and not is_ours(gateway),
@@ -115,6 +118,8 @@ def services(survey: Survey) -> Iterator[Finding]:
 
 def serving(survey: Survey) -> Iterator[Finding]:
     settings, nodes = survey.settings, survey.chosen_nodes()
+    if is_resumed(settings):
+        return
     # KServe's own sample gives /dev/shm this much, and it counts against the pod's memory.
     needed = 1.2 * settings["cpu_size"] + 2**30
     most = max((free_on(survey, node)["memory"] for node in nodes or survey.all("Node")), default=0)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .._common import words
 from .._results.recommendation import Results
-from . import findings
+from . import findings, measured
 from .document import Block, Document, Heading, Items, Paragraph, Table
 
 _BASES = {
@@ -86,7 +86,7 @@ def _inputs(results: Results) -> Iterator[Block]:
     rows = [
         [name, words.size(value) if name in ("kvtier_cpu_size", "kvtier_fio_size") else _setting(value)]
         for name, value in results["inputs"].items()
-        if value is not None
+        if value not in (None, [], {})
     ]
     versions = results["versions"]
     fio = sorted({version for tier in findings.storage_tiers(results).values() for version in tier["fio_versions"]})
@@ -101,14 +101,32 @@ def _inputs(results: Results) -> Iterator[Block]:
     yield Paragraph("Bases: " + "; ".join(f"{name} is {meaning}" for name, meaning in _BASES.items()) + ".", "note")
 
 
+def _is_assessed(arm: Results, results: Results) -> bool:
+    """A run may hold trials from before its loads or tiers were changed."""
+    inputs, tier = results["inputs"], arm["name"].removeprefix("cpu+")
+    is_load = arm["concurrency"] in inputs["kvtier_concurrency"] and arm["replicas"] in inputs["kvtier_replicas"]
+    return is_load and tier in ("none", *results["tiers"])
+
+
 def compose(results: Results) -> Document:
-    sections = (_recommendation, *findings.SECTIONS, _sizes, _inputs)
+    is_measured = "benchmark" in results
+    # The findings are about the prediction, and the load that decided it.
+    predicted = {
+        **results,
+        "recommendation": results.get("predicted_recommendation", results["recommendation"]),
+        "arms": [arm for arm in results["arms"] if _is_assessed(arm, results)],
+    }
+    sections = [
+        *((section, results) for section in (_recommendation, *(measured.SECTIONS if is_measured else ()))),
+        *((section, predicted) for section in findings.SECTIONS),
+        *((section, results) for section in (_sizes, _inputs)),
+    ]
     return Document(
-        title="KV cache offload assessment",
+        title=f"KV cache offload {'proof of concept' if is_measured else 'assessment'}",
         subtitle=f"{results['model']['name']} · run {results['run']['id']} · {results['run']['recorded_at'][:10]}",
         headline=results["recommendation"]["headline"],
         labels=_labels(results),
-        blocks=[block for section in sections for block in section(results)],
+        blocks=[block for section, its_results in sections for block in section(its_results)],
     )
 
 

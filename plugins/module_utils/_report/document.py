@@ -33,6 +33,11 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
 class Plot:
     """Its figures also stand in a table nearby, for Markdown and for readers who cannot see it."""
 
@@ -40,7 +45,7 @@ class Plot:
     caption: str
 
 
-Block = Union[Heading, Paragraph, Items, Table, Plot]
+Block = Union[Heading, Paragraph, Items, Table, Code, Plot]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from base64 import b64encode
 from html import escape
 
-from .document import Block, Document, Heading, Items, Paragraph, Table
+from .document import Block, Code, Document, Heading, Items, Paragraph, Table
 
 _STYLE = """
 :root { color-scheme: light; }
@@ -32,6 +32,7 @@ th, td { padding: .38rem .6rem; border-bottom: 1px solid #e4e8ee; text-align: le
 th { border-bottom: 2px solid #b9c2cd; color: #39434f; vertical-align: bottom; }
 td:last-child { overflow-wrap: anywhere; min-width: 6rem; }
 tr.chosen { background: #eef4fb; font-weight: 600; }
+pre { padding: .8rem 1rem; background: #f3f5f8; font-size: .86rem; white-space: pre-wrap; overflow-wrap: anywhere; }
 figure { margin: 1.2rem 0; }
 figure div { overflow-x: auto; }
 img { display: block; width: 100%; min-width: 34rem; }
@@ -65,6 +66,8 @@ def _block(block: Block) -> str:
         return _classed("ol" if block.style == "steps" else "ul", block.style, items)
     if isinstance(block, Table):
         return _table(block)
+    if isinstance(block, Code):
+        return f"<pre>{escape(block.text)}</pre>"
     source, caption = b64encode(block.svg.encode()).decode(), escape(block.caption)
     image = f'<img alt="{caption.split(". ")[0]}" src="data:image/svg+xml;base64,{source}">'
     return f"<figure><div>{image}</div><figcaption>{caption}</figcaption></figure>"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .document import Block, Document, Heading, Items, Paragraph, Table
+from .document import Block, Code, Document, Heading, Items, Paragraph, Table
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore between letters has no meaning, and settings' names are full of them.
@@ -31,6 +31,9 @@ def _block(block: Block) -> str:
     if isinstance(block, Table):
         rows = [_row(row, index in block.highlighted) for index, row in enumerate(block.rows)]
         return "\n".join([_row(block.header), "|" + " --- |" * len(block.header), *rows])
+    if isinstance(block, Code):
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
+        return f"{fence}\n{block.text}\n{fence}"
     return ""
 
 

@@ -16,7 +16,7 @@ from .._common.reading import read_json
 from .._common.writing import json_text, write_files
 
 FORMAT = 1
-ASSESSMENT = "assessment"
+ASSESSMENT, BENCHMARK = "assessment", "benchmark"
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ class Run:
         ):
             raise UserError(f"{path} has been damaged or edited. Restore it, or delete it and run that stage again.")
         return Stage(stored["recorded_at"], stored["inputs"], stored["output"])
+
+    def stages(self, kind: str) -> dict[str, Stage]:
+        """Those whose names start with `kind`, by name."""
+        names = sorted(path.stem for path in self.folder.glob(f"evidence/{kind}-*.json"))
+        return {name: stage for name in names if (stage := self.read(name))}
 
     def has_measured(self, stage: str, inputs: Mapping[str, Any]) -> bool:
         """Whether a measurement is there to reuse. The keys of `inputs` name the settings that decide it."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._common.errors import UserError
 from .._common.writing import json_text, write_files
+from .._measured.results import with_measurements
 from .._report import html, markdown
 from .._report.content import compose, console_lines
 from . import caveats
@@ -26,7 +27,7 @@ def gather(run: Run) -> dict[str, Any]:
         "arms": [{**arm, "measured": None} for arm in stage.output["arms"]],
         "inputs": settings,
     }
-    return {
+    predicted = {
         "schema_version": SCHEMA_VERSION,
         "run": {"id": settings["kvtier_run_id"], "recorded_at": stage.recorded_at},
         "recommendation": recommend(found),
@@ -34,6 +35,7 @@ def gather(run: Run) -> dict[str, Any]:
         "warnings": list(caveats.warnings(found)),
         "limits": list(caveats.limits(found)),
     }
+    return with_measurements(predicted, run)
 
 
 def publish(folder: Path, check_mode: bool) -> dict[str, Any]:

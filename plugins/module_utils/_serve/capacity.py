@@ -61,7 +61,9 @@ def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> s
     if sum(max(0, min(has[name] // needs[name] for name in needs)) for has in free.values()) >= service.replicas:
         return None
     most = sorted(free.items(), key=lambda entry: -entry[1][GPU])[:3]
-    has = "; ".join(f"{name} {n[GPU]:g} GPUs, {words.size(max(0, n['memory']))}, {n['cpu']:.1f} cores" for name, n in most)
+    has = "; ".join(
+        f"{name} {n[GPU]:g} GPUs, {words.size(max(0, n['memory']))}, {n['cpu']:.1f} cores" for name, n in most
+    )
     return (
         f"Arm {service.arm} needs {words.plural(service.replicas, 'replica')} of {words.plural(service.gpus, 'GPU')}, "
         f"{words.size(service.memory_bytes)} and {service.cores:g} cores, and only this is free: {has}. Wait for room, or "

@@ -93,7 +93,9 @@ class Change:
             try:
                 self.place.apply(fallback)
             except UserError as error:
-                raise UserError(f"THE SERVICE IS DOWN. The change failed: {failure} So did going back: {error}") from None
+                raise UserError(
+                    f"THE SERVICE IS DOWN. The change failed: {failure} So did going back: {error}"
+                ) from None
             raise UserError(f"the change failed, and the previous spec is serving again. {failure}") from None
 
     def to(self, wanted: Spec, prepare: Callable[[], bool] = lambda: False, keep_old: bool = True) -> dict[str, Any]:

@@ -12,7 +12,11 @@ _AT_START = {
     "cpu_blocks": r"primary tier \(\w+, (\d+) blocks\)",
     "file_tiers": r"and (\d+) secondary tier",
 }
-_TROUBLES = {"io_errors": "block I/O failed", "stores_put_off": "cannot store blocks", "unpinned": "cudaHostRegister failed"}
+_TROUBLES = {
+    "io_errors": "block I/O failed",
+    "stores_put_off": "cannot store blocks",
+    "unpinned": "cudaHostRegister failed",
+}
 _KEPT_CHARACTERS = 2**21
 
 

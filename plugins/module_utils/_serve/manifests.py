@@ -59,7 +59,11 @@ class Manifests:
 
     def metadata(self, suffix: str = "") -> Object:
         name = self.service.name
-        return {"name": f"{name}{suffix and '-'}{suffix}", "namespace": self.namespace, "labels": {SERVICE: name, **self.labels}}
+        return {
+            "name": f"{name}{suffix and '-'}{suffix}",
+            "namespace": self.namespace,
+            "labels": {SERVICE: name, **self.labels},
+        }
 
     @property
     def roots(self) -> list[str]:
@@ -149,7 +153,9 @@ class Manifests:
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
             "containers": [self._container()],
-            "volumes": [{"name": "dshm", "emptyDir": {"medium": "Memory", "sizeLimit": _mebibytes(self.service.shm_bytes)}}],
+            "volumes": [
+                {"name": "dshm", "emptyDir": {"medium": "Memory", "sizeLimit": _mebibytes(self.service.shm_bytes)}}
+            ],
             **{key: value for key, value in optional.items() if value},
         }
 
@@ -160,7 +166,9 @@ class Manifests:
             for tier in self.service.tiers
         ]
         secondary = [{"fileSystem": {"pvc": claim}} for claim in claims]
-        return {"kvCacheOffloading": {"cpu": _mebibytes(self.service.cpu_bytes), "secondary": secondary}} if claims else {}
+        return (
+            {"kvCacheOffloading": {"cpu": _mebibytes(self.service.cpu_bytes), "secondary": secondary}} if claims else {}
+        )
 
     def spec(self) -> Object:
         service = self.service

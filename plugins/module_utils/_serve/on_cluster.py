@@ -1,4 +1,4 @@
-"""A service on OpenShift AI. KServe's rollout can leave the old pods serving while it says Ready, so ours stops first."""
+"""A service on OpenShift AI. KServe's rollout can say Ready with the old pods serving, so ours stops first."""
 
 from __future__ import annotations
 
@@ -37,7 +37,9 @@ def vllm_image(survey: Survey) -> str:
     for container in dig(newest, "spec", "template", "containers", default=[]):
         if container["name"] == "main" and container.get("image"):
             return str(container["image"])
-    raise UserError(f"{_PRESETS} has no preset that names vLLM's image. Run the platform playbook, or set kvtier_vllm_image.")
+    raise UserError(
+        f"{_PRESETS} has no preset that names vLLM's image. Run the platform playbook, or set kvtier_vllm_image."
+    )
 
 
 def manifests_for(survey: Survey, service: Service, namespace: str, hf_token: str | None) -> Manifests:
@@ -77,7 +79,9 @@ def restarts_of(pod: Object) -> int:
     """Of the server and of the download before it. One that has ended counts before it is started again."""
     started = dig(pod, "status", "containerStatuses", default=[])
     ended = sum("terminated" in each.get("state", {}) for each in started)
-    return int(ended + sum(each["restartCount"] for each in started + dig(pod, "status", "initContainerStatuses", default=[])))
+    return int(
+        ended + sum(each["restartCount"] for each in started + dig(pod, "status", "initContainerStatuses", default=[]))
+    )
 
 
 def _start_seconds(pod: Object) -> float:
@@ -91,10 +95,15 @@ def _is_ready(pod: Object) -> bool:
 
 
 class ClusterService:
-    def __init__(self, changes: Changes, wait: Waiter, name: str, namespace: str, metadata: Object | None = None) -> None:
+    def __init__(
+        self, changes: Changes, wait: Waiter, name: str, namespace: str, metadata: Object | None = None
+    ) -> None:
         """`metadata` goes on all that is made for the service."""
         self._changes, self._cluster, self._wait = changes, changes.cluster, wait
-        self.ref, self._kept = Ref("LLMInferenceService", name, namespace), Ref("ConfigMap", f"{name}-previous", namespace)
+        self.ref, self._kept = (
+            Ref("LLMInferenceService", name, namespace),
+            Ref("ConfigMap", f"{name}-previous", namespace),
+        )
         self._metadata: Mapping[str, Object] = metadata or {}
 
     def _named(self, target: Ref) -> Object:
@@ -108,7 +117,9 @@ class ClusterService:
     def log(self, pod: Object) -> str:
         """Of the download too, and of the run before a restart."""
         parts = []
-        for status in dig(pod, "status", "initContainerStatuses", default=[]) + dig(pod, "status", "containerStatuses", default=[]):
+        for status in dig(pod, "status", "initContainerStatuses", default=[]) + dig(
+            pod, "status", "containerStatuses", default=[]
+        ):
             for previous in ("true", "false") if status["restartCount"] else ("false",):
                 with suppress(ApiError):
                     parts.append(self._cluster.log(pod, container=status["name"], previous=previous))
@@ -131,7 +142,9 @@ class ClusterService:
         if found is None:
             return None
         if labels_of(found).get(OWNER) != self._changes.owner:
-            raise UserError(f"{self.ref} was not made by `serve`, and is left alone. Choose another kvtier_service_name.")
+            raise UserError(
+                f"{self.ref} was not made by `serve`, and is left alone. Choose another kvtier_service_name."
+            )
         ready = [pod for pod in self.pods() if _is_ready(pod)]
         return Live(
             found["spec"],
@@ -166,7 +179,10 @@ class ClusterService:
             fresh = [pod for pod in pods if _is_ready(pod) and _spec_hash(pod["spec"]) == _spec_hash(spec["template"])]
             if dig(view, "conditions", "Ready", "status") == "True" and len(fresh) == len(pods) == spec["replicas"]:
                 return State("ready", done=True, found=[found])
-            state = replace(rollout.goal(self._cluster).look(), summary=f"{len(fresh)} of {spec['replicas']} ready; {describe(view)}")
+            state = replace(
+                rollout.goal(self._cluster).look(),
+                summary=f"{len(fresh)} of {spec['replicas']} ready; {describe(view)}",
+            )
             crashed = next((pod for pod in pods if restarts_of(pod) and name_of(pod) not in settled), None)
             if crashed and not state.fatal:
                 return replace(state, fatal=f"{ref(crashed)} stopped. {logs.last_words(self.log(crashed))}")

@@ -38,8 +38,12 @@ class Host:
     def watch_seconds(self) -> float:
         return min(10.0, float(self.settings["deadline"]) / 4)
 
-    def survey(self, service: Service | None = None, address: str = "127.0.0.1", ports: tuple[int, ...] = ()) -> dict[str, Any]:
-        return self.ask("survey", paths=[tier["path"] for tier in service.tiers] if service else [], address=address, ports=ports)
+    def survey(
+        self, service: Service | None = None, address: str = "127.0.0.1", ports: tuple[int, ...] = ()
+    ) -> dict[str, Any]:
+        return self.ask(
+            "survey", paths=[tier["path"] for tier in service.tiers] if service else [], address=address, ports=ports
+        )
 
     def program(self, name: str, version: str, others: list[str]) -> dict[str, Any]:
         order = {"name": name, "version": version, "with": others, "command": self.settings[f"{name}_command"]}
@@ -49,9 +53,13 @@ class Host:
             try:
                 self.ask("program", **order, install=True)
             except UserError as error:
-                raise UserError(f"{logs.scrub(str(error))}, or set kvtier_{name}_command to one that you installed.") from None
+                raise UserError(
+                    f"{logs.scrub(str(error))}, or set kvtier_{name}_command to one that you installed."
+                ) from None
         if not found["version"]:
-            raise UserError(f"kvtier_{name}_command does not run on {self.settings['host']}. Try it there with --version.")
+            raise UserError(
+                f"kvtier_{name}_command does not run on {self.settings['host']}. Try it there with --version."
+            )
         return found
 
     def vllm(self) -> dict[str, Any]:
@@ -200,7 +208,9 @@ class HostService:
                 | {
                     # nvidia-smi numbers the GPUs in this order.
                     "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-                    "CUDA_VISIBLE_DEVICES": ",".join(gpu["index"] for gpu in self.gpus[n * spec["gpus"] :][: spec["gpus"]]),
+                    "CUDA_VISIBLE_DEVICES": ",".join(
+                        gpu["index"] for gpu in self.gpus[n * spec["gpus"] :][: spec["gpus"]]
+                    ),
                 },
             }
             for n, (command, port) in enumerate(zip(spec["commands"], found["ports"]))

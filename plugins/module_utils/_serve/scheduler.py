@@ -19,7 +19,12 @@ def scheduler_config(service: Service) -> dict[str, Any]:
     producers: dict[str, dict[str, Any]] = {"gpu": reach}
     if service.cpu_bytes:
         capacity = max(1, int(cpu_tokens / block_tokens))
-        producers["cpu"] = {**reach, "autoTune": False, "blockSizeTokens": block_tokens, "lruCapacityPerServer": capacity}
+        producers["cpu"] = {
+            **reach,
+            "autoTune": False,
+            "blockSizeTokens": block_tokens,
+            "lruCapacityPerServer": capacity,
+        }
     plugins: list[dict[str, Any]] = [{"type": "single-profile-handler"}]
     weights: dict[str, float] = {"queue-scorer": 2, "kv-cache-utilization-scorer": 2}
     plugins += [{"type": name} for name in weights]

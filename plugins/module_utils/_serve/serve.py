@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._assess.inputs import sized_model
+from .._assess.inputs import _model as sized_model
 from .._cluster.changes import Changes
 from .._cluster.objects import ENVIRONMENT, dig
 from .._cluster.survey import Survey
@@ -40,7 +40,9 @@ def _arm(settings: Settings) -> str:
 def wanted_service(settings: Settings, say: Say) -> Service:
     replicas = settings["planned_replicas"] or settings["replicas"][0]
     if len(settings["replicas"]) > 1 and not settings["planned_replicas"]:
-        raise UserError("kvtier_replicas is a list, and a service has one count. Give one, or set kvtier_planned_replicas.")
+        raise UserError(
+            "kvtier_replicas is a list, and a service has one count. Give one, or set kvtier_planned_replicas."
+        )
     warnings: list[str] = []
     model = sized_model(settings, warnings)
     weights, arm = find_weights(settings, model.source), _arm(settings)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError, suggestion
+from .._common.gpu import gpu_of
 from .._geometry.model import Model
 from .._results.evidence import digest
 from .._settings.setting import Settings
@@ -20,7 +21,7 @@ GIB = 2**30
 
 def is_wanted_gpu(settings: Settings, product: str) -> bool:
     """A slice or a time share of a GPU is not that GPU."""
-    return "H100" in product and not re.search("MIG|SHARED", product)
+    return gpu_of(settings).matches(product) and not re.search("MIG|SHARED", product)
 
 
 def can_serve(tier: Settings) -> bool:
@@ -43,7 +44,12 @@ def tiers_of(arm: str, settings: Settings) -> list[Settings]:
 def connector(cpu_bytes: int, block_tokens: int | None, tiers: Sequence[tuple[Settings, str]]) -> dict[str, Any]:
     """For each tier, its settings and its directory. CPU alone uses the tiering spec too, so that arms compare."""
     files = [
-        {"type": "fs", "root_dir": root, "n_read_threads": tier["read_threads"], "n_write_threads": tier["write_threads"]}
+        {
+            "type": "fs",
+            "root_dir": root,
+            "n_read_threads": tier["read_threads"],
+            "n_write_threads": tier["write_threads"],
+        }
         for tier, root in tiers
     ]
     extra = {"spec_name": "TieringOffloadingSpec", "cpu_bytes_to_use": cpu_bytes, "secondary_tiers": files}

@@ -38,7 +38,9 @@ def find_weights(settings: Settings, source: ModelSource) -> Weights:
         return Weights("folder", str(path if path.is_dir() else path.parent), revision)
     if not given:
         place = "its folder on the host" if on_host else "pvc://claim/folder or hf://owner/name"
-        raise UserError(f"kvtier_model is a file on this machine, which the server cannot read. Set kvtier_weights: {place}.")
+        raise UserError(
+            f"kvtier_model is a file on this machine, which the server cannot read. Set kvtier_weights: {place}."
+        )
     hub_id, _colon, pinned = given.removeprefix("hf://").partition(":")
     if given.startswith("hf://") and is_hub_id(hub_id) and re.fullmatch(r"[\w./-]*", pinned):
         return Weights("hf", hub_id, pinned or revision)

@@ -45,7 +45,10 @@ CLUSTER = (
     Setting("cluster", values.text, None, "The cluster that you mean: its API address or its cluster ID. Required."),
     Setting("namespace", namespace_name, "kvtier", "Where a run's Jobs and claims go. It is made if need be."),
     Setting(
-        "service_namespace", namespace_name, "kvtier-serving", "Where `serve` puts its service, apart from any benchmark."
+        "service_namespace",
+        namespace_name,
+        "kvtier-serving",
+        "Where `serve` puts its service, apart from any benchmark.",
     ),
     Setting(
         "gpu_node_selector",

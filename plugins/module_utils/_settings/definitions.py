@@ -51,7 +51,6 @@ RUN = (
         "poc",
         "`poc` or `production`. Production refuses storage with one copy.",
     ),
-    Setting("provision", values.boolean, False, "Whether `poc` first runs `storage` and `platform` on the cluster."),
     Setting("results_dir", local_path, "results", "Holds a folder for each run."),
     Setting(
         "run_id",

@@ -108,6 +108,7 @@ SERVICE = (
 )
 
 BENCHMARK = (
+    Setting("provision", values.boolean, False, "Whether `poc` first runs `storage` and `platform` on the cluster."),
     Setting("arms", list_of(_ARM), None, "The arms to measure; `none` always is. Unset, all."),
     Setting(
         "repeats", lambda value: values.integer(value, 1, 20), 1, "Times to run each arm, each with the next seed."
@@ -131,9 +132,7 @@ BENCHMARK = (
         None,
         "How long the last requests of an arm may take. Unset, a fifteenth of `kvtier_duration`, and at least 30 s.",
     ),
-    Setting(
-        "calibration_repeats", lambda value: values.integer(value, 1, 50), 3, "Timings of each length and source."
-    ),
+    Setting("calibration_repeats", lambda value: values.integer(value, 1, 50), 3, "Timings of each length and source."),
     Setting(
         "deadline",
         lambda value: values.seconds(value, 10, 86400),

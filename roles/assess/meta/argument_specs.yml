@@ -6,7 +6,8 @@ argument_specs:
     options:
       kvtier_target:
         type: raw
-        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
+        description: 'Where storage is probed and models are served: `host`, this machine or one reached
+          by SSH, or `openshift`.'
         default: host
       kvtier_environment:
         type: raw
@@ -140,9 +141,14 @@ argument_specs:
         type: raw
         description: Where a run's Jobs and claims go. It is made if need be.
         default: kvtier
+      kvtier_service_namespace:
+        type: raw
+        description: Where `serve` puts its service, apart from any benchmark.
+        default: kvtier-serving
       kvtier_gpu_node_selector:
         type: raw
-        description: Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.
+        description: Labels of the nodes to probe from and to serve on. Empty, the nodes that offer a
+          GPU.
         default: {}
       kvtier_gpu_taints:
         type: raw
@@ -158,7 +164,7 @@ argument_specs:
         description: The image built from `images/probe/Containerfile`, where the nodes can pull it.
       kvtier_image_pull_secret:
         type: raw
-        description: A pull secret for it, in `kvtier_namespace`.
+        description: A pull secret for our images, in the namespace of their pods.
       kvtier_probe_nodes:
         type: raw
         description: The most nodes to probe a class from at once.

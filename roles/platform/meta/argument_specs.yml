@@ -11,9 +11,14 @@ argument_specs:
         type: raw
         description: Where a run's Jobs and claims go. It is made if need be.
         default: kvtier
+      kvtier_service_namespace:
+        type: raw
+        description: Where `serve` puts its service, apart from any benchmark.
+        default: kvtier-serving
       kvtier_gpu_node_selector:
         type: raw
-        description: Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.
+        description: Labels of the nodes to probe from and to serve on. Empty, the nodes that offer a
+          GPU.
         default: {}
       kvtier_gpu_taints:
         type: raw

@@ -6,7 +6,8 @@ argument_specs:
     options:
       kvtier_target:
         type: raw
-        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
+        description: 'Where storage is probed and models are served: `host`, this machine or one reached
+          by SSH, or `openshift`.'
         default: host
       kvtier_environment:
         type: raw
@@ -104,6 +105,143 @@ argument_specs:
         description: Also probe each tier at several block sizes and thread counts, which loads it for
           about a minute more. A tier that others use needs `kvtier_allow_shared_load`.
         default: false
+      kvtier_weights:
+        type: raw
+        description: 'Where the server finds the weights: `pvc://claim/folder`, `hf://`, `s3://` or `oci://`;
+          on a host, a folder there. Unset, `kvtier_model`.'
+      kvtier_model_revision:
+        type: raw
+        description: 'The Hub''s commit; unset, its latest. For other weights, any word: change it when
+          you replace them in place.'
+      kvtier_served_name:
+        type: raw
+        description: The model's name in requests. Unset, its id or its folder's name.
+      kvtier_trust_remote_code:
+        type: raw
+        description: Let vLLM run the checkpoint's own code, as Nemotron needs.
+        default: false
+      kvtier_vllm_args:
+        type: raw
+        description: More arguments for `vllm serve`, the same in every arm.
+        default: []
+      kvtier_vllm_env:
+        type: raw
+        description: More environment variables for it. Not for secrets.
+        default: {}
+      kvtier_vllm_image:
+        type: raw
+        description: 'OpenShift: another image than the one that OpenShift AI ships.'
+      kvtier_hf_token_secret:
+        type: raw
+        description: 'OpenShift: a Secret with `HF_TOKEN`, for a gated model. Unset, the controller''s
+          `HF_TOKEN` is passed on.'
+      kvtier_server_memory:
+        type: raw
+        description: 'OpenShift: a replica''s memory besides its CPU tier. Unset, 16Gi and 8Gi for each
+          GPU.'
+      kvtier_server_cpus:
+        type: raw
+        description: 'OpenShift: the cores that a replica requests. Unset, 4 and 2 for each GPU.'
+      kvtier_host_dir:
+        type: raw
+        description: 'Host: where vLLM, AIPerf, logs and the servers'' state go.'
+        default: ~/.kvtier
+      kvtier_vllm_command:
+        type: raw
+        description: 'Host: how to run vLLM. Unset, the `vllm` on the PATH if it is 0.24.0, or else one
+          that is installed for you.'
+      kvtier_service_name:
+        type: raw
+        description: Names the service.
+        default: kvtier
+      kvtier_arm:
+        type: raw
+        description: 'What to serve: `none`, `cpu` or `cpu+<tier>`. Unset, the measured recommendation
+          of `kvtier_run_id`; without that id, CPU memory and every tier.'
+      kvtier_service_state:
+        type: raw
+        description: '`previous` goes back to the spec from before the last change. `absent` removes the
+          service and its cache.'
+        default: present
+      kvtier_listen:
+        type: raw
+        description: 'Host: the address to listen on.'
+        default: 127.0.0.1
+      kvtier_port:
+        type: raw
+        description: 'Host: the first replica''s port.'
+        default: 8000
+      kvtier_allow_downtime:
+        type: raw
+        description: 'Consent: restart or remove a production service.'
+        default: false
+      kvtier_provision:
+        type: raw
+        description: Whether `poc` first runs `storage` and `platform` on the cluster.
+        default: false
+      kvtier_arms:
+        type: raw
+        description: The arms to measure; `none` always is. Unset, all.
+      kvtier_repeats:
+        type: raw
+        description: Times to run each arm, each with the next seed.
+        default: 1
+      kvtier_replay_engine:
+        type: raw
+        description: '`aiperf`, `builtin` (token ids, with no image or tokenizer), or `auto`: AIPerf where
+          it can be had.'
+        default: auto
+      kvtier_replay_image:
+        type: raw
+        description: 'OpenShift: the image built from `images/replay/Containerfile`.'
+      kvtier_aiperf_command:
+        type: raw
+        description: 'Host: how to run AIPerf. Unset, the `aiperf` on the PATH if it is 0.13.0, or else
+          one that is installed.'
+      kvtier_grace:
+        type: raw
+        description: How long the last requests of an arm may take. Unset, a fifteenth of `kvtier_duration`,
+          and at least 30 s.
+      kvtier_calibration_repeats:
+        type: raw
+        description: Timings of each length and source.
+        default: 3
+      kvtier_deadline:
+        type: raw
+        description: The cluster or the host frees the GPUs this long after it last heard from the controller.
+        default: 600
+      kvtier_min_gain:
+        type: raw
+        description: The least throughput, as a multiple of no offload's, that is worth having.
+        default: 1.2
+      kvtier_target_context:
+        type: raw
+        description: Prefix lengths at which restoring must pay, at storage's p99. Unset, the trace's
+          median reusable prefix.
+      kvtier_max_ttft_regression:
+        type: raw
+        description: How much longer than with no offload the mean TTFT may be.
+        default: 0.1
+      kvtier_planned_replicas:
+        type: raw
+        description: The replica count to judge at. Unset, the highest that is measured.
+      kvtier_planned_concurrency:
+        type: raw
+        description: The load to judge at. Unset, the highest at which some arm meets the latency targets.
+      kvtier_max_failed_share:
+        type: raw
+        description: With more requests failed or cut, an arm is invalid.
+        default: 0.01
+      kvtier_max_cancelled_share:
+        type: raw
+        description: The same for requests that were unanswered at its end.
+        default: 0.1
+      kvtier_gpu_hour_price:
+        type: raw
+        description: What a GPU costs you for an hour, for the cost of a request.
+      kvtier_kwh_price:
+        type: raw
+        description: What a kWh costs, if the GPU's price leaves power out.
       kvtier_cluster:
         type: raw
         description: 'The cluster that you mean: its API address or its cluster ID. Required.'
@@ -111,9 +249,14 @@ argument_specs:
         type: raw
         description: Where a run's Jobs and claims go. It is made if need be.
         default: kvtier
+      kvtier_service_namespace:
+        type: raw
+        description: Where `serve` puts its service, apart from any benchmark.
+        default: kvtier-serving
       kvtier_gpu_node_selector:
         type: raw
-        description: Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.
+        description: Labels of the nodes to probe from and to serve on. Empty, the nodes that offer a
+          GPU.
         default: {}
       kvtier_gpu_taints:
         type: raw
@@ -221,7 +364,7 @@ argument_specs:
         description: The image built from `images/probe/Containerfile`, where the nodes can pull it.
       kvtier_image_pull_secret:
         type: raw
-        description: A pull secret for it, in `kvtier_namespace`.
+        description: A pull secret for our images, in the namespace of their pods.
       kvtier_probe_nodes:
         type: raw
         description: The most nodes to probe a class from at once.

@@ -6,7 +6,8 @@ argument_specs:
     options:
       kvtier_target:
         type: raw
-        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
+        description: 'Where storage is probed and models are served: `host`, this machine or one reached
+          by SSH, or `openshift`.'
         default: host
       kvtier_environment:
         type: raw

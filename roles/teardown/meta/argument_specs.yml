@@ -6,7 +6,8 @@ argument_specs:
     options:
       kvtier_target:
         type: raw
-        description: 'Where `assess` probes storage: `host`, this machine or one reached by SSH, or `openshift`.'
+        description: 'Where storage is probed and models are served: `host`, this machine or one reached
+          by SSH, or `openshift`.'
         default: host
       kvtier_environment:
         type: raw
@@ -27,9 +28,14 @@ argument_specs:
         type: raw
         description: Where a run's Jobs and claims go. It is made if need be.
         default: kvtier
+      kvtier_service_namespace:
+        type: raw
+        description: Where `serve` puts its service, apart from any benchmark.
+        default: kvtier-serving
       kvtier_gpu_node_selector:
         type: raw
-        description: Labels of the nodes to probe from and to check. Empty, the nodes that offer a GPU.
+        description: Labels of the nodes to probe from and to serve on. Empty, the nodes that offer a
+          GPU.
         default: {}
       kvtier_gpu_taints:
         type: raw
@@ -42,9 +48,13 @@ argument_specs:
         default: 1800
       kvtier_remove:
         type: raw
-        description: 'What else `teardown` removes, of what we made: `storage`, `platform` or both.'
+        description: 'What else `teardown` removes, of what we made: any of `service`, `storage` and `platform`.'
         default: []
       kvtier_allow_odf_removal:
         type: raw
         description: 'Consent: remove a StorageCluster that we made, which erases its disks.'
+        default: false
+      kvtier_allow_downtime:
+        type: raw
+        description: 'Consent: restart or remove a production service.'
         default: false

@@ -1,0 +1,28 @@
+"""Calibrates, and measures the arms."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..module_utils._benchmark.run import Benchmark, problems, widest_service
+from ..module_utils._serve.refusals import refuse
+from ..module_utils._settings.setting import Settings
+from ..plugin_utils._actions import Result
+from ..plugin_utils._targets import TargetAction
+
+
+class ActionModule(TargetAction):
+    OPTIONS: ClassVar[dict[str, Any]] = {"run_id": {"type": "str", "required": True}}
+
+    def act(self, options: dict[str, Any], settings: Settings) -> Result:
+        self.die_with_controller()
+        settings |= {"run_id": options["run_id"], "run_dir": str(Path(settings["results_dir"]) / options["run_id"])}
+        rig = self.rig(settings)
+        benchmark = Benchmark(settings, rig, self.say)
+        if not self._task.check_mode:
+            return benchmark.run()
+        if left := benchmark.announce():
+            # What provisioning would make is not there to be checked.
+            refuse(problems(widest_service(settings), None if settings["provision"] else rig))
+        return {"changed": bool(left), "failed_steps": [], "measured": None}

@@ -1,0 +1,240 @@
+"""The benchmark on OpenShift: each trial has a service, volumes and a Job of its own, all owned by a lease."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from .._cluster.api import ApiError
+from .._cluster.changes import Changes
+from .._cluster.jobs import job_goal, job_log
+from .._cluster.kinds import KINDS
+from .._cluster.objects import OWNER, RUN, Object, Ref, dig, is_ours, labels_of, name_of, ref, some
+from .._cluster.pods import restricted_namespace
+from .._cluster.probe_plan import ProbePlan
+from .._cluster.survey import Survey
+from .._cluster.teardown import SERVICE_KINDS, remove_all, run_label
+from .._cluster.wait import Waiter
+from .._common.errors import UserError
+from .._preflight.platform import GATEWAY
+from .._probe import pod
+from .._serve import capacity, logs, on_cluster
+from .._serve.manifests import SERVICE, Manifests, mount_of
+from .._serve.on_host import weights_check
+from .._serve.service import Service
+from .client_job import CA_FILE, TOKEN_FILE, ClientJob, parts_of
+from .lease import Lease
+from .rig import Observation
+
+_BUILD_THE_IMAGE = "Build images/replay/Containerfile, push it where the nodes can pull it, and set kvtier_replay_image"
+_READ_IO = ("sh", "-c", "cat /proc/[0-9]*/io 2>/dev/null; true")
+_DCGM, _DCGM_PORT = "app=nvidia-dcgm-exporter", 9400
+
+
+def _url(scheme: str, found: Object, port: int) -> str:
+    address = found["status"]["podIP"]
+    return f"{scheme}://[{address}]:{port}" if ":" in address else f"{scheme}://{address}:{port}"
+
+
+class ClusterRig:
+    routing = "Requests pass the gateway and llm-d's prefix-aware scheduler."
+
+    def __init__(self, survey: Survey, wait: Waiter, hf_token: str | None) -> None:
+        self._survey, self._cluster, self._settings, self._wait = survey, survey.cluster, survey.settings, wait
+        self._hf_token, self._namespace = hf_token, self._settings["namespace"]
+        self._changes = Changes(survey.cluster, "run", lambda _line: None)
+        self._labels = {RUN: run_label(self._settings["run_id"] or "none")}
+        self._lease: Lease | None = None
+        self._place: on_cluster.ClusterService | None = None
+        self._manifests: Manifests
+        self._started: set[str] = set()
+        self._name = ""
+
+    def _metadata(self, suffix: str) -> Object:
+        owners = {"ownerReferences": [self._lease.owner]} if self._lease else {}
+        labels = {**self._labels, SERVICE: self._name}
+        return {"name": f"{self._name}-{suffix}", "namespace": self._namespace, "labels": labels, **owners}
+
+    def obstacles(self, service: Service) -> Iterator[str]:
+        cluster, namespace = self._cluster, self._namespace
+        needs = [(verb, kind, "") for kind in SERVICE_KINDS for verb in ("create", "list", "delete")]
+        needs += [("update", "Job", ""), ("get", "Pod", "log"), ("list", "Deployment", "")]
+        if denied := [
+            f"{verb} {KINDS[kind].plural}{sub and '/'}{sub}"
+            for verb, kind, sub in needs
+            if not cluster.may(verb, kind, namespace, sub)
+        ]:
+            yield f"This account may not {', '.join(denied)} in {namespace}. Make it an admin of that namespace."
+            return
+        yield from on_cluster.obstacles(self._survey, service, namespace)
+        services = cluster.list("LLMInferenceService", namespace) + cluster.list("InferenceService", namespace)
+        if others := [each for each in services if labels_of(each).get(OWNER) != "run"]:
+            yield f"A benchmark needs a namespace of its own, and this holds {some(others)}. Set kvtier_namespace."
+        for tier in service.tiers:
+            if ProbePlan(self._survey, tier).loads_shared_storage and not self._settings["allow_shared_load"]:
+                yield f"Tier {tier['name']}: its arms load shared storage. Consent with kvtier_allow_shared_load: true."
+
+    def shortage(self, service: Service) -> str | None:
+        # The nodes are read again each time.
+        return capacity.shortage(Survey(self._cluster, self._settings), service)
+
+    def _begin(self) -> None:
+        """Under a new name, so that no earlier pod, volume or route can be taken for this trial's."""
+        self._name = f"kvtier-{secrets.token_hex(4)}"
+        self._changes.ensure(restricted_namespace(self._namespace))
+        self._lease = Lease(self._changes, self._settings, self._metadata("lease"))
+
+    def _run(self, job: ClientJob, what: str, advice: str) -> dict[str, Any]:
+        made = [self._changes.create(each) for each in job.objects()][-1]
+        replace(self._wait, timeout=self._wait.timeout + job.seconds)(
+            [job_goal(self._cluster, made, what, advice)], self._guard
+        )
+        return pod.unpack(job_log(self._cluster, made))
+
+    def _guard(self) -> None:
+        if not self._place:
+            return
+        pods = self._place.pods()
+        if stopped := next((each for each in pods if on_cluster.restarts_of(each)), None):
+            raise UserError(f"{ref(stopped)} stopped. {logs.last_words(self._place.log(stopped))}.")
+        if {each["metadata"]["uid"] for each in pods} != self._started:
+            raise UserError("a server's pod was evicted, deleted or replaced.")
+        self._check_storage(self._manifests.service)
+
+    def _check_storage(self, service: Service) -> None:
+        for tier in service.tiers:
+            if strain := ProbePlan(self._survey, tier).strain():
+                raise UserError(f"tier {tier['name']} must not be loaded now, because {strain}. Have that seen to.")
+
+    def rehearse(self, service: Service) -> dict[str, Any]:
+        self._begin()
+        manifests = on_cluster.manifests_for(
+            self._survey, replace(service, name=self._name), self._namespace, self._hf_token
+        )
+        order: dict[str, Any] = {"task": "rehearse", "in_vllm_image": True}
+        weights, claims, environment, doubt = service.weights, {}, [], None
+        if weights.scheme == "pvc":
+            claim, _slash, folder = weights.place.partition("/")
+            claims["/weights"] = {"claimName": claim, "readOnly": True}
+            order |= {"weights_folder": f"/weights/{folder}", **weights_check(service)}
+        elif weights.scheme == "hf":
+            order |= {"hub": [weights.place, weights.revision or "main"], "python": "python3"}
+        else:
+            doubt = f"The weights at {weights.uri} are unchecked until a server loads them."
+        for secret in (each for each in manifests.companions() if each["kind"] == "Secret"):
+            self._changes.create({**secret, "metadata": self._metadata("hub")})
+        if manifests.token_secret:
+            key = {"name": manifests.token_secret, "key": "HF_TOKEN"}
+            environment.append({"name": "HF_TOKEN", "valueFrom": {"secretKeyRef": key}})
+        # On a GPU node, so that the image is there when the first server needs it.
+        node = name_of(capacity.gpu_nodes(self._survey)[0])
+        job = ClientJob(
+            self._settings,
+            self._metadata,
+            manifests.image,
+            order,
+            b"",
+            0,
+            claims,
+            None if claims else node,
+            environment=environment,
+        )
+        found = self._run(
+            job, "the check of vLLM's image and the weights", "Check the pull secret, or set kvtier_vllm_image"
+        )
+        return {"doubt": doubt, **found, "image": manifests.image, "gpu": next(iter(manifests.products), None)}
+
+    def rehearse_aiperf(self, bundle: bytes) -> dict[str, Any]:
+        if not self._settings["replay_image"]:
+            raise UserError(f"there is no image with AIPerf. {_BUILD_THE_IMAGE}.")
+        parts_of(bundle)
+        self._begin()
+        job = ClientJob(
+            self._settings,
+            self._metadata,
+            self._settings["replay_image"],
+            {"task": "rehearse", "aiperf": ["aiperf"]},
+            bundle,
+            0,
+            {},
+        )
+        return self._run(job, "the check of AIPerf and the tokenizer", _BUILD_THE_IMAGE)
+
+    def start(self, service: Service, expected_bytes: float) -> None:
+        self._check_storage(service)
+        self._begin()
+        manifests = on_cluster.manifests_for(
+            self._survey, replace(service, name=self._name), self._namespace, self._hf_token
+        )
+        self._manifests = replace(manifests, expected_bytes=expected_bytes)
+        shared = {key: value for key, value in self._metadata("").items() if key in ("labels", "ownerReferences")}
+        self._place = on_cluster.ClusterService(self._changes, self._wait, self._name, self._namespace, shared)
+        self._place.prepare(self._manifests)
+        self._place.apply(self._manifests.spec())
+        self._started = {each["metadata"]["uid"] for each in self._place.pods()}
+
+    def _gateway(self) -> dict[str, Any]:
+        status = dig(self._cluster.get(Ref("LLMInferenceService", self._name, self._namespace)), "status", default={})
+        inside = [each["url"] for each in status.get("addresses", []) if each.get("name") == "gateway-internal"]
+        inside.sort(key=lambda url: not url.startswith("https"))
+        if not (url := next(iter(inside), status.get("url"))):
+            raise UserError("the service is Ready, but has no address at the gateway. Check its HTTPRoute.")
+        gateway = self._survey.find(GATEWAY)
+        has_our_certificate = is_ours(gateway) and "kvtier_gateway_tls_secret=" in dig(
+            gateway, "metadata", "annotations", "kvtier.offload/settings", default=""
+        ).split(", ")
+        return {"gateway": url, "token_file": TOKEN_FILE, "verify_gateway": bool(inside and has_our_certificate)}
+
+    def _power(self, pods: list[Object]) -> dict[str, Any]:
+        nodes, exporters = {each["spec"]["nodeName"] for each in pods}, []
+        with suppress(ApiError):
+            exporters = [
+                each for each in self._cluster.list("Pod", labels=_DCGM) if each["spec"].get("nodeName") in nodes
+            ]
+        return {
+            "exporters": [_url("http", each, _DCGM_PORT) for each in exporters if dig(each, "status", "podIP")],
+            "pods": list(map(name_of, pods)),
+            "count": len(pods) * self._manifests.service.gpus,
+        }
+
+    def run_client(self, order: Mapping[str, Any], bundle: bytes, what: str, seconds: float) -> dict[str, Any]:
+        self._guard()
+        manifests, pods = self._manifests, self._place.pods() if self._place else []
+        server = next(each for each in pods[0]["spec"]["containers"] if each["name"] == "main")
+        scheme = dig(server, "readinessProbe", "httpGet", "scheme", default="HTTPS").lower()
+        beside: dict[str, Any] = {
+            "replicas": [_url(scheme, each, 8000) for each in pods],
+            "ca_file": CA_FILE,
+            "tls_name": f"{self._name}-kserve-workload-svc.{self._namespace}.svc",
+            "aiperf": ["aiperf"],
+        }
+        image = self._settings["replay_image"] if order.get("engine") == "aiperf" else manifests.image
+        # The server's image has Python, and its node has that image.
+        job = ClientJob(self._settings, self._metadata, image, {}, bundle, seconds, {}, pods[0]["spec"]["nodeName"])
+        if order["task"] == "replay":
+            beside |= {**self._gateway(), "power": self._power(pods)}
+            job = replace(job, may_call=self._name, node=None if image != manifests.image else job.node)
+        elif tiers := manifests.service.tiers:
+            beside["tier_root"] = manifests.roots[0]
+            job = replace(job, claims={mount_of(0): {"claimName": manifests.claim_name(tiers[0])}})
+        return self._run(replace(job, order={**order, **beside}), what, _BUILD_THE_IMAGE)
+
+    def observe(self) -> list[Observation]:
+        found = []
+        for each in self._place.pods() if self._place else ():
+            io = ""
+            with suppress(ApiError):
+                io = self._cluster.execute(each, "main", _READ_IO) if self._manifests.service.tiers else ""
+            found.append(Observation(self._place.log(each) if self._place else "", io, on_cluster.restarts_of(each)))
+        return found
+
+    def clear(self) -> None:
+        if self._lease:
+            self._lease.drop()
+        self._lease = self._place = None
+        selector = f"{OWNER}=run,{RUN}={self._labels[RUN]},{SERVICE}"
+        found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self._namespace, selector)]
+        remove_all(self._changes, self._wait, found)

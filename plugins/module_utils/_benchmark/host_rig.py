@@ -1,0 +1,114 @@
+"""The benchmark on a host: servers and client are supervised processes."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from .._client import aiperf
+from .._common import words
+from .._common.errors import UserError
+from .._host.groups import CODE
+from .._probe import pod
+from .._serve import logs
+from .._serve.on_host import Host, HostService, host_spec
+from .._serve.service import Service
+from .rig import Observation
+
+_REMINDER_SECONDS = 60
+
+
+class HostRig:
+    routing = "Each conversation stays on one replica; there is no prefix-aware scheduler on a host."
+
+    def __init__(self, host: Host, run_name: str) -> None:
+        self._host, self._folder = host, f"runs/{run_name}"
+        self._servers = HostService(host, f"{self._folder}/servers", is_trial=True)
+        self._vllm: dict[str, Any] = {}
+        self._beside: dict[str, Any] = {}
+        self._aiperf: list[str] = []
+
+    def obstacles(self, service: Service) -> Iterable[str]:
+        return self._host.obstacles(service)
+
+    def shortage(self, service: Service) -> str | None:
+        return self._host.shortage(service)
+
+    def rehearse(self, service: Service) -> dict[str, Any]:
+        self._host.with_checked_weights(service)
+        self._vllm = self._host.vllm()
+        found = {"vllm": self._vllm["version"], "gpu": self._host.free_gpus(self._host.survey())[0]["name"]}
+        if service.weights.scheme == "hf":
+            python = str(PurePosixPath(self._vllm["command"][0]).with_name("python3"))
+            hub = {"hub": [service.weights.place, service.weights.revision or "main"], "python": python}
+            found |= self._client({"task": "rehearse", **hub}, b"", "the check of the weights", 0, [])
+        return found
+
+    def rehearse_aiperf(self, bundle: bytes) -> dict[str, Any]:
+        self._aiperf = self._host.program("aiperf", aiperf.VERSION, [])["command"]
+        return self._client({"task": "rehearse", "aiperf": self._aiperf}, bundle, "the check of AIPerf", 0, [])
+
+    def start(self, service: Service, expected_bytes: float) -> None:
+        for path, free in self._host.survey(service)["free_bytes"].items():
+            if free < expected_bytes / 2:
+                self._host.say(f"Warning: {path} has only {words.size(free)} free. The arm stops if it runs low.")
+        spec = host_spec(service, self._vllm, "127.0.0.1", first_port=0)
+        self._servers.apply(spec)
+        gpus = [gpu["uuid"] for gpu in self._servers.gpus]
+        connector = json.loads(spec["commands"][0][-1])["kv_connector_extra_config"] if service.tiers else {}
+        self._beside = {
+            "replicas": self._servers.urls,
+            "power": {"gpus": gpus, "count": len(gpus)},
+            "tier_root": connector and connector["secondary_tiers"][0]["root_dir"],
+            "aiperf": self._aiperf,
+        }
+
+    def _client(
+        self, order: Mapping[str, Any], bundle: bytes, what: str, seconds: float, others: list[str]
+    ) -> dict[str, Any]:
+        host, group = self._host, f"{self._folder}/client"
+        found = host.survey()
+        folder = f"{found['home']}/{group}"
+        process = {
+            "command": [found["python"], "-m", "kvtier._client.main", folder],
+            "environment": {"PYTHONPATH": CODE},
+        }
+        files = {"order.json": json.dumps(order).encode(), **({"bundle-000": bundle} if bundle else {})}
+        host.launch(group, [process], files, deadline=host.settings["deadline"])
+        began = said = time.monotonic()
+        while True:
+            states = host.ask("watch", groups=[group, *others], seconds=host.watch_seconds)["groups"]
+            waited = time.monotonic() - began
+            if stopped := next((state for state in states[1:] if not all(state["alive"])), None):
+                log = self.observe()[stopped["alive"].index(False)].log
+                raise UserError(f"a server stopped during {what}. {stopped['ended'] or logs.last_words(log)}.")
+            if not all(states[0]["alive"]):
+                break
+            if waited > seconds + host.settings["wait_seconds"]:
+                raise UserError(f"{what} overran by kvtier_wait_seconds.")
+            if time.monotonic() - said > _REMINDER_SECONDS:
+                host.say(f"{waited:4.0f} s  waiting for {what}")
+                said = time.monotonic()
+        log = "".join(each["log"] for each in host.ask("observe", group=group)["processes"])
+        host.ask("remove", group=group)
+        if "kvtier-sha256" not in log:
+            cause = states[0]["ended"] or log.strip().rpartition("\n")[2].removeprefix(pod.FAILURE)
+            raise UserError(f"{what} failed: {logs.scrub(cause)}")
+        return pod.unpack(log)
+
+    def run_client(self, order: Mapping[str, Any], bundle: bytes, what: str, seconds: float) -> dict[str, Any]:
+        return self._client({**order, **self._beside}, bundle, what, seconds, [self._servers.group])
+
+    def observe(self) -> list[Observation]:
+        processes = self._host.ask("observe", group=self._servers.group)["processes"]
+        (state,) = self._host.ask("watch", groups=[self._servers.group], seconds=0)["groups"]
+        return [
+            Observation(logs.scrub(each["log"]), each["io"], int(not alive))
+            for each, alive in zip(processes, state["alive"])
+        ]
+
+    def clear(self) -> None:
+        self._host.ask("remove", group=self._folder)

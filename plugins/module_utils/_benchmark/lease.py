@@ -1,0 +1,48 @@
+"""A deadline that the cluster itself enforces.
+
+It is a Job that runs no pod, and owns all of a trial's objects. The controller keeps putting its deadline off. Once
+that stops, the Job fails and removes itself, and the garbage collector takes the servers and their volumes.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import suppress
+
+from .._cluster.changes import Changes
+from .._cluster.objects import Object, name_of, ref
+from .._cluster.pods import job_pod
+from .._common.errors import UserError
+from .._settings.setting import Settings
+
+
+class Lease:
+    def __init__(self, changes: Changes, settings: Settings, metadata: Object) -> None:
+        self._cluster, self._seconds, self._began = changes.cluster, settings["deadline"], time.monotonic()
+        spec = {
+            "parallelism": 0,
+            "activeDeadlineSeconds": round(self._seconds),
+            "ttlSecondsAfterFinished": 0,
+            "template": {"spec": job_pod(settings, {"name": "never-started", "image": "none"}, [])},
+        }
+        self._job = changes.create({"kind": "Job", "metadata": metadata, "spec": spec})
+        self.owner = {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "name": name_of(self._job),
+            "uid": self._job["metadata"]["uid"],
+        }
+        self._dropped = threading.Event()
+        threading.Thread(target=self._renew, daemon=True).start()
+
+    def _renew(self) -> None:
+        def put_off(job: Object) -> None:
+            job["spec"]["activeDeadlineSeconds"] = round(time.monotonic() - self._began + self._seconds)
+
+        while not self._dropped.wait(self._seconds / 5):
+            with suppress(UserError):
+                self._cluster.update(ref(self._job), put_off)
+
+    def drop(self) -> None:
+        self._dropped.set()

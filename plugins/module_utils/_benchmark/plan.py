@@ -1,0 +1,107 @@
+"""The matrix: which calibrations and trials a run has, and what they will cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from .._common import words
+from .._common.errors import UserError, about
+from .._serve.service import can_serve, tiers_of
+from .._settings.setting import Settings
+
+# Until a trial has shown better: a large model's start, and a replay's warm-up or a calibration.
+GUESSED_OVERHEAD_SECONDS = 600
+_LITTLE_PRESSURE = 0.03
+
+
+@dataclass(frozen=True)
+class Step:
+    """A trial, or with no concurrency a calibration."""
+
+    arm: str
+    replicas: int
+    concurrency: int | None = None
+    repeat: int = 1
+
+    @property
+    def kind(self) -> str:
+        return "trial" if self.concurrency else "calibration"
+
+    @property
+    def name(self) -> str:
+        load = f"-c{self.concurrency}-r{self.replicas}-n{self.repeat}" if self.concurrency else ""
+        return f"{self.kind}-{self.arm}{load}"
+
+    def __str__(self) -> str:
+        if not self.concurrency:
+            return f"calibration of {self.arm}"
+        again = f", repeat {self.repeat}" if self.repeat > 1 else ""
+        return f"arm {self.arm} at concurrency {self.concurrency} on {words.plural(self.replicas, 'replica')}{again}"
+
+
+def grace_of(settings: Settings) -> float:
+    return float(max(30, settings["duration"] / 15) if settings["grace"] is None else settings["grace"])
+
+
+def arms_of(settings: Settings) -> list[str]:
+    """From the simplest to run."""
+    tiers = sorted(filter(can_serve, settings["tiers"] or []), key=lambda tier: tier["shared"])
+    every = ["none", "cpu", *(f"cpu+{tier['name']}" for tier in tiers)]
+    with about("kvtier_arms"):
+        for arm in settings["arms"] or ():
+            if len(tiers_of(arm, settings)) > 1:
+                raise UserError(f"{arm} has several storage tiers. An arm has one.")
+        if settings["arms"] == ["none"]:
+            raise UserError("there is nothing to compare `none` with. Name another arm.")
+    return [arm for arm in every if arm == "none" or arm in (settings["arms"] or every)]
+
+
+def steps_of(settings: Settings) -> list[Step]:
+    for name, measured in (("planned_replicas", "replicas"), ("planned_concurrency", "concurrency")):
+        if settings[name] and settings[name] not in settings[measured]:
+            raise UserError(f"kvtier_{name} is {settings[name]}, which is not measured. Add it to kvtier_{measured}.")
+    arms = arms_of(settings)
+    # A server with a storage tier times the CPU tier too.
+    steps = [Step(arm, 1) for arm in [arm for arm in arms if "+" in arm] or ["cpu"]]
+    for repeat, replicas, concurrency in product(
+        range(settings["repeats"]), settings["replicas"], settings["concurrency"]
+    ):
+        # Each repeat starts with another arm, so that a drift over the hours favours none.
+        first = repeat % len(arms)
+        steps += [Step(arm, replicas, concurrency, repeat + 1) for arm in arms[first:] + arms[:first]]
+    return steps
+
+
+def seconds_of(step: Step, settings: Settings, overhead: float = GUESSED_OVERHEAD_SECONDS) -> float:
+    return overhead + (settings["duration"] if step.concurrency else 0)
+
+
+def hours(seconds: float) -> str:
+    return f"{seconds / 3600:.1f} h" if seconds >= 5400 else f"{max(1, round(seconds / 60))} min"
+
+
+def describe(steps: list[Step], done: set[str], settings: Settings, gpus: int) -> Iterator[str]:
+    left = [step for step in steps if step.name not in done]
+    yield from (f"  {number:2}. {step}{' (done)' * (step.name in done)}" for number, step in enumerate(steps, 1))
+    gpu_seconds = sum(seconds_of(step, settings) * step.replicas * gpus for step in left)
+    yield (
+        f"To run: {len(left)} of {len(steps)}, about {hours(sum(seconds_of(step, settings) for step in left))} and "
+        f"{gpu_seconds / 3600:.1f} GPU hours, allowing {hours(GUESSED_OVERHEAD_SECONDS)} for each start and warm-up."
+    )
+
+
+def pressure_warnings(assessment: Mapping[str, Any]) -> Iterator[str]:
+    baselines = [arm for arm in assessment["arms"] if arm["name"] == "none" and arm["predicted"]["prompt_share"]]
+    easy = [
+        f"{arm['concurrency']} on {words.plural(arm['replicas'], 'replica')}"
+        for arm in baselines
+        if arm["predicted"]["reusable_share"] - arm["predicted"]["prompt_share"]["gpu"] < _LITTLE_PRESSURE
+    ]
+    if easy:
+        yield (
+            f"The prediction shows no cache pressure at concurrency {words.series(easy)}: the GPUs keep what is "
+            "reused, so those arms should come out alike. If your peak is higher, raise kvtier_concurrency."
+        )

@@ -1,0 +1,69 @@
+"""Checks the images, the weights and the tokenizer before any GPU is taken, and chooses the replay's engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._client import aiperf
+from .._common.errors import UserError
+from .._common.vllm import VLLM
+from .._serve.service import Service
+from .._trace.workload import Workload
+from .bundle import bundle_of, script_of, shares_prefixes, tokenizer_files
+from .rig import Rig
+
+
+def _aiperf_bundle(rig: Rig, service: Service, workload: Workload) -> bytes:
+    """Raises with the reason why AIPerf cannot replay this."""
+    settings = service.settings
+    if settings["schedule"] != "agentx" and workload.has_conversations:
+        raise UserError("it has no in_order schedule.")
+    if shares_prefixes(workload):
+        raise UserError("it cannot replay the prefixes that this trace's conversations share.")
+    if any(word.replace("_", "-") == "--skip-tokenizer-init" for word in settings["vllm_args"]):
+        raise UserError("it sends text, and the server has no tokenizer.")
+    bundle = bundle_of(
+        script_of(workload, settings, "aiperf", service.model.geometry.max_context), tokenizer_files(settings)
+    )
+    try:
+        found = rig.rehearse_aiperf(bundle)
+    finally:
+        rig.clear()
+    if found["aiperf"] != aiperf.VERSION:
+        raise UserError(f"version {found['aiperf'] or 'none'} was found, and only {aiperf.VERSION} has these rules.")
+    if found["tokenizer_fault"]:
+        raise UserError(f"it cannot load the tokenizer ({found['tokenizer_fault']}). Set kvtier_tokenizer.")
+    return bundle
+
+
+def rehearse(
+    rig: Rig, service: Service, workload: Workload, engine: str, say: Callable[[str], None]
+) -> tuple[dict[str, Any], bytes]:
+    """The facts of the set-up, and the bundle for its replays."""
+    say("Rehearsing, with no GPU: vLLM, the weights, AIPerf and the tokenizer.")
+    try:
+        found = rig.rehearse(service)
+    finally:
+        rig.clear()
+    if not found["vllm"]:
+        raise UserError(f"the image {found.get('image')} has no vLLM. Correct kvtier_vllm_image.")
+    warnings = list(filter(None, [found.pop("doubt", None)]))
+    if found["vllm"].split("+")[0] != VLLM.version:
+        warnings.append(f"The server is vLLM {found['vllm']}, and sizes and predictions are for {VLLM.version}.")
+    bundle = None
+    if engine != "builtin":
+        try:
+            bundle = _aiperf_bundle(rig, service, workload)
+        except UserError as error:
+            if engine == "aiperf":
+                raise UserError(
+                    f"no GPU was taken. AIPerf cannot be used: {error} Or set kvtier_replay_engine."
+                ) from None
+            warnings.append(f"The built-in client replays token ids, because AIPerf cannot be used: {error}")
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    setup = {**found, "engine": "aiperf" if bundle else "builtin", "routing": rig.routing, "warnings": warnings}
+    return setup, bundle or bundle_of(
+        script_of(workload, service.settings, "builtin", service.model.geometry.max_context), {}
+    )

@@ -1,0 +1,190 @@
+"""The benchmark: plan, checks and rehearsal, then every step that the run's evidence lacks."""
+
+from __future__ import annotations
+
+import fcntl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from .._assess.assessment import assess
+from .._assess.inputs import _model as sized_model
+from .._common.errors import UserError
+from .._common.writing import json_text, write_files
+from .._results.evidence import ASSESSMENT, BENCHMARK, Run, digest
+from .._serve.refusals import doubts, refusals, refuse
+from .._serve.service import Service
+from .._serve.weights import find_weights
+from .._settings import serving, sizing
+from .._settings.setting import Settings
+from .._trace.source import workload_for
+from . import attempts, plan
+from .bundle import script_of
+from .plan import Step
+from .rehearsal import rehearse
+from .rig import Rig
+from .step import Runner, calibration_lengths
+
+Say = Callable[[str], None]
+_KINDS = ("calibration", "trial")
+
+
+def run_name(settings: Settings) -> str:
+    """For a host's folders. Two users' runs may have one id."""
+    return f"run-{digest([settings['run_id'], settings['run_dir']])[:12]}"
+
+
+def widest_service(settings: Settings) -> Service:
+    """With every tier and the most replicas: what fits it fits every arm."""
+    model, arms = sized_model(settings, []), plan.arms_of(settings)
+    arm = "+".join(["cpu", *(each.removeprefix("cpu+") for each in arms if "+" in each)])
+    return Service(
+        run_name(settings), settings, model, find_weights(settings, model.source), arm, max(settings["replicas"])
+    )
+
+
+def problems(service: Service, rig: Rig | None) -> list[str]:
+    """Without a rig, only what the settings themselves show."""
+    plan.steps_of(service.settings)
+    calibration_lengths(service)
+    found = [*refusals(service), *(rig.obstacles(service) if rig else ())]
+    return found + list(filter(None, [rig and rig.shortage(service)]))
+
+
+@contextmanager
+def _only_controller(run: Run) -> Iterator[None]:
+    with (run.folder / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"another playbook is measuring run {run.folder.name}. Wait, or stop that one.") from None
+        yield
+
+
+def _expected_bytes(assessment: Mapping[str, Any], step: Step) -> float:
+    """Twice what a device of the arm is predicted to be offered."""
+    same = (
+        arm["predicted"]
+        for arm in assessment["arms"]
+        if arm["name"] == step.arm and arm["concurrency"] == step.concurrency
+    )
+    return max(
+        (
+            2 * each["storage"]["offered_bytes"] / each["storage"]["devices"]
+            for each in same
+            if each and each["storage"]
+        ),
+        default=0,
+    )
+
+
+class Benchmark:
+    def __init__(self, settings: Settings, rig: Rig, say: Say) -> None:
+        self._settings, self._rig, self._say = settings, rig, say
+        self._run, self._service = Run(Path(settings["run_dir"])), widest_service(settings)
+        self._steps = plan.steps_of(settings)
+        self._workload = workload_for(settings, self._service.model.geometry.max_context)
+        script = script_of(self._workload, settings, "builtin", self._service.model.geometry.max_context)
+        self._inputs = {kind: attempts.measured_inputs(settings, kind) for kind in _KINDS}
+        self._inputs["trial"] |= {"the trace's content": digest(script), "kvtier_grace": plan.grace_of(settings)}
+
+    def _done(self) -> set[str]:
+        """Refuses inputs other than theirs."""
+        finished = {kind: attempts.finished(self._run, kind) for kind in _KINDS}
+        for kind in _KINDS:
+            for stage, _content in finished[kind].values():
+                self._run.has_measured(stage, self._inputs[kind])
+        return {step for kind in _KINDS for step in finished[kind]}
+
+    def _assessment(self) -> Mapping[str, Any]:
+        stage = self._run.read(ASSESSMENT)
+        return stage.output if stage else {"arms": []}
+
+    def announce(self) -> list[Step]:
+        """Print the plan, and return what is left of it."""
+        done = self._done()
+        self._say(f"Plan of run {self._settings['run_id']}. To resume it, add kvtier_run_id={self._settings['run_id']}")
+        self._say("\n".join(plan.describe(self._steps, done, self._settings, self._service.gpus)))
+        for warning in (*plan.pressure_warnings(self._assessment()), *doubts(self._service)):
+            self._say(f"Warning: {warning}")
+        return [step for step in self._steps if step.name not in done]
+
+    def _record_plan(self, setup: Mapping[str, Any]) -> bool:
+        judged = (*serving.SERVER, *serving.BENCHMARK, *serving.CRITERIA, *sizing.TARGETS)
+        settings = {f"kvtier_{each.name}": self._settings[each.name] for each in judged}
+        output = {"steps": list(map(asdict, self._steps)), "setup": setup}
+        return self._run.write(BENCHMARK, {"settings": settings}, output, check_mode=False)
+
+    def _use_calibration(self) -> bool:
+        """Measured crossovers, and predictions from them, replace the estimates."""
+        document = attempts.calibration_document(self._run)
+        if not document or not write_files(self._run.folder, {attempts.CALIBRATION_FILE: json_text(document)}):
+            return False
+        self._say("Predicting again, from the calibration.")
+        return assess(attempts.as_measured(self._settings), check_mode=False)
+
+    def _prepare(self) -> Runner:
+        self._rig.clear()
+        refuse(problems(self._service, self._rig))
+        earlier = [
+            stage.inputs["kvtier_replay_engine"] for _name, stage in attempts.finished(self._run, "trial").values()
+        ]
+        engine = self._settings["replay_engine"]
+        setup, bundle = rehearse(
+            self._rig, self._service, self._workload, earlier[0] if earlier and engine == "auto" else engine, self._say
+        )
+        for kind in _KINDS:
+            self._inputs[kind] |= {
+                "the server's vLLM": setup["vllm"],
+                "the server's image": setup.get("image"),
+                "the GPU": setup["gpu"],
+            }
+        self._inputs["trial"]["kvtier_replay_engine"] = setup["engine"]
+        self._done()
+        if earlier and (stage := self._run.read(BENCHMARK)):
+            setup["warnings"] = list(dict.fromkeys(stage.output["setup"]["warnings"] + setup["warnings"]))
+        self._record_plan(setup)
+        return Runner(self._rig, self._run, self._service, setup, bundle, self._say)
+
+    def _measure(self, left: list[Step]) -> None:
+        runner, overheads = self._prepare(), list[float]()
+        for position, step in enumerate(left):
+            if step.concurrency:
+                self._use_calibration()
+            overhead = fmean(overheads) if overheads else plan.GUESSED_OVERHEAD_SECONDS
+            remaining = sum(plan.seconds_of(each, self._settings, overhead) for each in left[position:])
+            self._say(f"[{self._steps.index(step) + 1}/{len(self._steps)}] {step}. About {plan.hours(remaining)} left.")
+            began, attempt = time.monotonic(), len(attempts.attempts(self._run, step.kind).get(step.name, [])) + 1
+            with_decode = not attempts.finished(self._run, "calibration")
+            output = runner(
+                step, attempt, self._inputs[step.kind], _expected_bytes(self._assessment(), step), with_decode
+            )
+            took = time.monotonic() - began
+            if output["error"]:
+                self._say(f"  FAILED: {output['error']} Its logs are in evidence/{step.name}.{attempt}.")
+            else:
+                overheads.append(took - plan.seconds_of(step, self._settings, 0))
+                start, client = output["seconds"].values()
+                self._say(
+                    f"  Done in {took:.0f} s: start {start:.0f} s, client {client:.0f} s, the rest {took - start - client:.0f} s."
+                )
+
+    def run(self) -> dict[str, Any]:
+        if not self._run.read(ASSESSMENT):
+            raise UserError(f"run {self._run.folder.name} has no assessment. Run the assess role first.")
+        with _only_controller(self._run):
+            if left := self.announce():
+                self._measure(left)
+            planned = self._run.read(BENCHMARK)
+            changed = self._use_calibration() | self._record_plan(planned.output["setup"] if planned else {})
+            done = self._done()
+        failed = [str(step) for step in self._steps if step.name not in done]
+        return {
+            "changed": changed or bool(left),
+            "failed_steps": failed,
+            "measured": len(attempts.finished(self._run, "trial")),
+        }

@@ -1,0 +1,173 @@
+"""One calibration or trial, from new servers to its evidence."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from .._common.errors import UserError
+from .._common.writing import write_files
+from .._replay.folder import read_replay
+from .._results.evidence import Run
+from .._serve import logs
+from .._serve.service import Service
+from .plan import Step, grace_of, hours
+from .rig import Observation, Rig
+
+_LENGTHS = (256, 1024, 4096, 16384, 65536, 131072)
+# Room for the answer; and in the CPU tier, for the blocks of other requests.
+_ANSWER_TOKENS, _CPU_SHARE = 128, 0.8
+_ROOM_POLL_SECONDS = 5
+
+
+def calibration_lengths(service: Service) -> list[tuple[int, int]]:
+    """Prefixes that every tier can restore, each with the files that it makes."""
+    geometry = service.model.geometry
+    cpu_tokens = _CPU_SHARE * service.cpu_bytes / geometry.file_bytes / geometry.stored_files_per_token
+    longest, block = min(geometry.max_context - _ANSWER_TOKENS, cpu_tokens), geometry.block_tokens
+    lengths = sorted({int(max(block, min(tokens, longest)) // block * block) for tokens in _LENGTHS})
+    if len(lengths) < 2 or lengths[-1] > longest:
+        raise UserError("calibration needs room for two prefix lengths. Raise kvtier_cpu_size or kvtier_max_context.")
+    return [(tokens, geometry.files_stored(tokens)) for tokens in lengths]
+
+
+def _asked(service: Service) -> dict[str, Any]:
+    geometry = service.model.geometry
+    return {
+        "gpus": service.gpus,
+        "cpu_bytes": service.cpu_bytes,
+        "file_bytes": geometry.file_bytes,
+        "file_tiers": len(service.tiers),
+        "max_context": geometry.max_context,
+        "fp8": geometry.kv_cache_dtype == "fp8",
+        "gpu_memory_utilization": service.settings["gpu_memory_utilization"],
+    }
+
+
+def _traffic(before: list[Observation], after: list[Observation]) -> dict[str, int] | None:
+    """vLLM 0.24.0 has no metric for a file tier, whose bytes dwarf all else that its processes read and write."""
+    if not before or len(before) != len(after) or not all(each.io for each in before + after):
+        return None
+    fields = {"read_bytes": "rchar", "written_bytes": "wchar"}
+    return {
+        name: max(0, sum((b.io_bytes(field) or 0) - (a.io_bytes(field) or 0) for a, b in zip(before, after)))
+        for name, field in fields.items()
+    }
+
+
+@dataclass(frozen=True)
+class Runner:
+    rig: Rig
+    run: Run
+    # The arm and the replicas are each step's own.
+    service: Service
+    setup: Mapping[str, Any]
+    bundle: bytes
+    say: Callable[[str], None]
+
+    def _service(self, step: Step) -> Service:
+        service = replace(self.service, arm=step.arm, replicas=step.replicas, calibrating=not step.concurrency)
+        pair = replace(service, replicas=2)
+        is_shared = service.calibrating and any(tier["shared"] for tier in service.tiers)
+        return pair if is_shared and not self.rig.shortage(pair) else service
+
+    def _wait_for_room(self, service: Service) -> None:
+        deadline, said = time.monotonic() + service.settings["wait_seconds"], None
+        while shortage := self.rig.shortage(service):
+            if time.monotonic() > deadline:
+                raise UserError(shortage)
+            if shortage != said:
+                self.say(f"Waiting for room. {(said := shortage)}")
+            time.sleep(_ROOM_POLL_SECONDS)
+
+    def _order(self, step: Step, service: Service, with_decode: bool) -> dict[str, Any]:
+        settings, config = service.settings, service.model.source.config
+        vocabulary = (config.get("text_config") or config).get("vocab_size") or config["vocab_size"]
+        common = {"model": service.served_name, "vocabulary": int(vocabulary), "timeout": settings["wait_seconds"]}
+        if step.concurrency:
+            load = {"concurrency": step.concurrency, "duration": settings["duration"], "grace": grace_of(settings)}
+            rules = {
+                "engine": self.setup["engine"],
+                "schedule": settings["schedule"],
+                "seed": settings["seed"] + step.repeat - 1,
+            }
+            return {
+                "task": "replay",
+                **common,
+                **load,
+                **rules,
+                "timeout": settings["wait_seconds"] + settings["duration"],
+            }
+        return {
+            "task": "calibrate",
+            **common,
+            "tier": next((tier["name"] for tier in service.tiers), None),
+            "lengths": calibration_lengths(service),
+            "repeats": settings["calibration_repeats"],
+            "gpu_tokens": service.model.headroom.kv_tokens,
+            "decode": with_decode,
+        }
+
+    def _calibration(self, result: Mapping[str, Any], service: Service, started: Mapping[str, Any]) -> dict[str, Any]:
+        if len({row["prefix_tokens"] for row in result["ttft"] if row["source"] == "recompute"}) < 2:
+            raise UserError("the server's counters did not confirm its timings. Was something else using it?")
+        geometry, tokens = service.model.geometry, result["servers"][0]["cache"].get("kv_cache_size_tokens", "")
+        identity = {
+            "model": service.settings["model"],
+            "tensor_parallel": geometry.tensor_parallel,
+            "kv_cache_dtype": geometry.kv_cache_dtype,
+            "gpu": self.setup["gpu"],
+        }
+        return {
+            **result,
+            "identity": identity,
+            "gpu_tokens": int(tokens if tokens.isdecimal() else started["gpu_tokens"] or 0) or None,
+        }
+
+    def __call__(
+        self, step: Step, attempt: int, inputs: Mapping[str, Any], expected_bytes: float, with_decode: bool
+    ) -> dict[str, Any]:
+        """Its output. A failure is evidence too, and the caller goes on."""
+        rig, service, stage = self.rig, self._service(step), f"{step.name}.{attempt}"
+        folder, order = self.run.folder / "evidence" / stage, self._order(step, service, with_decode)
+        output: dict[str, Any] = {**asdict(step), "attempt": attempt, "asked": _asked(service), "error": None}
+        marks, before, result = [time.monotonic()], list[Observation](), None
+        try:
+            try:
+                self._wait_for_room(service)
+                rig.start(service, expected_bytes)
+                marks.append(time.monotonic())
+                before = rig.observe()
+                seconds = order.get("duration", 0) + order.get("grace", 0)
+                what = (
+                    f"the replay ({hours(order['duration'])} after warm-up)" if step.concurrency else "the calibration"
+                )
+                result = rig.run_client(order, self.bundle if step.concurrency else b"", what, seconds)
+                marks.append(time.monotonic())
+            except UserError as error:
+                output["error"] = logs.scrub(str(error))
+            after = rig.observe()
+            files = {f"server-{number}.log": logs.shortened(each.log) for number, each in enumerate(after or before)}
+            write_files(folder, files | (result.pop("files", {}) if result else {}))
+            output |= {
+                # A long log is rotated, so its start is read early.
+                "started": [logs.configuration(each.log) for each in before],
+                "troubles": [logs.troubles(each.log) for each in after],
+                "storage": _traffic(before, after) if service.tiers else None,
+                "seconds": dict(zip(("start", "client"), (b - a for a, b in zip(marks, marks[1:])))),
+            }
+            try:
+                if result and any(each.restarts for each in after):
+                    raise UserError("a server stopped or restarted while it was being measured.")
+                if result and step.concurrency:
+                    output |= {**result, "replay": read_replay(folder)._asdict()}
+                elif result:
+                    output |= self._calibration(result, service, output["started"][0])
+            except UserError as error:
+                output["error"] = str(error)
+            self.run.write(stage, inputs, output, check_mode=False)
+        finally:
+            rig.clear()
+        return output

@@ -1,0 +1,38 @@
+"""Waits for a Job of ours, whose result or last complaint is in its pod's log."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from .._probe import pod
+from .api import Cluster
+from .objects import Object, dig, name_of, namespace_of, ref
+from .wait import Expectation, Goal, State
+
+
+def job_log(cluster: Cluster, job: Object) -> str:
+    pods = cluster.list("Pod", namespace_of(job), f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}")
+    return cluster.log(pods[0]) if pods else ""
+
+
+def job_goal(cluster: Cluster, job: Object, what: str, image_advice: str) -> Goal:
+    expected = Expectation(
+        "Job",
+        name_of(job),
+        namespace_of(job),
+        until="status.succeeded",
+        fail_when="conditions.Failed.message || conditions.FailureTarget.message",
+        what=what,
+    ).goal(cluster)
+
+    def look() -> State:
+        state = expected.look()
+        if not state.found:
+            return replace(state, fatal=f"{ref(job)} was deleted")
+        if state.fatal and "OOMKilled" not in state.fatal and (lines := job_log(cluster, job).splitlines()):
+            return replace(state, fatal=lines[-1].removeprefix(pod.FAILURE).removesuffix("."))
+        if state.stuck and "Image" in state.stuck:
+            return replace(state, stuck=f"{state.stuck}. {image_advice}")
+        return replace(state, summary="running") if dig(state.found[0], "status", "ready") else state
+
+    return replace(expected, look=look)

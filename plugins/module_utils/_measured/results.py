@@ -1,0 +1,130 @@
+"""Adds a run's measurements to its results. The measured verdict takes the place of the predicted one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._benchmark import attempts
+from .._benchmark.plan import Step
+from .._common import words
+from .._results.evidence import BENCHMARK, Run
+from .._serve.service import connector
+from .cases import Case, gather_cases
+from .criteria import Judge, deciding
+from .recommendation import choose, load_words, recommend
+from .validity import Output
+
+_PASTED = (
+    *("target", "model", "weights", "model_revision", "trust_remote_code", "gpu", "kv_cache_dtype", "block_size"),
+    *("gpu_memory_utilization", "vllm_args", "vllm_env", "vllm_image", "server_memory", "server_cpus"),
+)
+_TIER_KEYS = ("name", "path", "storage_class", "shared", "size", "read_threads", "write_threads")
+
+
+def _proofs(calibrations: Mapping[str, Output]) -> dict[str, Output]:
+    """Any calibration proves the CPU tier."""
+    proofs = {arm: each["proof"] for arm, each in calibrations.items()}
+    cpu = [each.get("cpu_matches") for each in proofs.values()]
+    return {**proofs, "cpu": {"cpu_matches": False if False in cpu else True if True in cpu else None}} if cpu else {}
+
+
+def _to_paste(results: Output, settings: Output, arm: str, replicas: int) -> dict[str, Any]:
+    geometry, cpu_size = results["geometry"], settings["kvtier_cpu_size"]
+    tiers = [tier for tier in settings["kvtier_tiers"] if arm == f"cpu+{tier['name']}"]
+    variables = {f"kvtier_{name}": settings[f"kvtier_{name}"] for name in _PASTED if settings.get(f"kvtier_{name}")}
+    variables |= {
+        "kvtier_tensor_parallel": geometry["tensor_parallel"],
+        "kvtier_max_context": geometry["max_context"],
+        "kvtier_replicas": replicas,
+        "kvtier_arm": arm,
+    }
+    if arm == "none":
+        return {"variables": variables, "kv_transfer_config": None}
+    variables["kvtier_cpu_size"] = cpu_size if cpu_size % 2**30 else f"{cpu_size // 2**30}Gi"
+    variables |= (
+        {"kvtier_tiers": [{key: tier[key] for key in _TIER_KEYS if tier[key]} for tier in tiers]} if tiers else {}
+    )
+    roots = [(tier, f"{tier['path'] or '/mnt/kv-cache-0'}/one-folder-for-each-model") for tier in tiers]
+    return {"variables": variables, "kv_transfer_config": connector(cpu_size, settings["kvtier_block_size"], roots)}
+
+
+def _arms(predicted: list[Output], cases: list[Case]) -> list[Output]:
+    entries = {(arm["name"], arm["concurrency"], arm["replicas"]): arm for arm in predicted}
+    for case in cases:
+        for name, summary in case.arms.items():
+            unpredicted = {"name": name, "concurrency": case.concurrency, "replicas": case.replicas, "predicted": None}
+            key = (name, case.concurrency, case.replicas)
+            entries[key] = {**entries.get(key, unpredicted), "measured": summary}
+    return list(entries.values())
+
+
+def _warnings(
+    tried: Mapping[str, Any], calibrations: Mapping[str, Output], cases: list[Case], results: Output
+) -> Iterator[str]:
+    for history in tried.values():
+        for name, stage in history:
+            output = stage.output
+            if output["error"] and (not output["concurrency"] or name != history[-1][0]):
+                step = Step(*(output[key] for key in ("arm", "replicas", "concurrency", "repeat")))
+                yield f"Attempt {output['attempt']} of the {step} failed: {output['error']} See evidence/{name}."
+    for arm, each in calibrations.items():
+        if each["discarded"]:
+            yield f"Calibration of {arm} left out {words.plural(len(each['discarded']), 'timing')} that the counters did not confirm."
+        if (
+            results["tiers"].get(arm.removeprefix("cpu+"), {}).get("shared")
+            and "second_replica_hits" not in each["proof"]
+        ):
+            yield f"No GPUs were free to check that a second replica hits the tier of {arm}."
+    for case in cases:
+        for name, summary in case.arms.items():
+            yield from (
+                f"Arm {name} at {load_words(case)}: {warning}" for warning in (summary or {}).get("warnings", ())
+            )
+
+
+def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
+    planned = run.read(BENCHMARK)
+    if planned is None:
+        return results
+    settings, setup = {**results["inputs"], **planned.inputs["settings"]}, planned.output["setup"]
+    tried = {kind: attempts.attempts(run, kind) for kind in ("calibration", "trial")}
+    calibrations = {
+        stage.output["arm"]: stage.output for _name, stage in attempts.finished(run, "calibration").values()
+    }
+    proofs, trials = _proofs(calibrations), [history[-1][1].output for history in tried["trial"].values()]
+    cases = gather_cases(planned.output["steps"], trials, proofs, settings)
+    prefixes = results["trace"]["reusable_prefix_tokens"] or results["trace"]["input_tokens"]
+    target_tokens = min(settings["kvtier_target_context"] or [prefixes["p50"]])
+    judge = Judge(cases, deciding(cases, settings), settings, results["tiers"], target_tokens, proofs)
+
+    def judged(case: Case) -> dict[str, Any]:
+        return {arm: replace(judge, case=case)(arm) for arm in case.arms if arm != "none"}
+
+    advice = recommend(judge, judged(judge.case), results["trace"]["workload"])
+    advice["by_load"] = [
+        {"concurrency": c.concurrency, "replicas": c.replicas, "arm": choose(c, judged(c))} for c in cases
+    ]
+    advice["settings"] = advice["arm"] and _to_paste(results, settings, advice["arm"], judge.case.replicas)
+    is_calibrated = any(each["gpu_tokens"] == results["headroom"]["kv_tokens"] for each in calibrations.values())
+    return {
+        **results,
+        "recommendation": advice,
+        "predicted_recommendation": results["recommendation"],
+        "headroom": results["headroom"] | ({"basis": "measured"} if is_calibrated else {}),
+        "arms": _arms(results["arms"], cases),
+        "benchmark": {
+            **{key: setup.get(key) for key in ("engine", "vllm", "image", "gpu", "routing")},
+            "loads": [{"concurrency": c.concurrency, "replicas": c.replicas, "arms": list(c.arms)} for c in cases],
+            "criteria": judged(judge.case),
+            "target_context_tokens": target_tokens,
+            "proofs": {arm: each["proof"] for arm, each in calibrations.items()},
+        },
+        "inputs": settings,
+        "warnings": [
+            *setup["warnings"],
+            *_warnings(tried["calibration"] | tried["trial"], calibrations, cases, results),
+            *results["warnings"],
+        ],
+    }

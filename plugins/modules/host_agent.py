@@ -1,0 +1,73 @@
+#!/usr/bin/python
+# Copyright: Contributors to kvtier.offload
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: host_agent
+short_description: Do one step of serving on a host
+description:
+  - A step of the collection's roles, not meant for use on its own.
+version_added: 0.1.0
+author: The kvtier.offload contributors (!UNKNOWN)
+options:
+  step:
+    description: What to do.
+    type: str
+    required: true
+  home:
+    description: The collection's own folder on the host.
+    type: str
+    required: true
+  order:
+    description: The step's details.
+    type: raw
+    required: true
+  hf_token:
+    description: For the processes that it starts.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Look at the host
+  kvtier.offload.host_agent:
+    step: survey
+    home: ~/.kvtier
+    order: {paths: [], address: 127.0.0.1, ports: []}
+"""
+
+RETURN = r"""
+answer:
+  description: What the step found.
+  returned: success
+  type: dict
+"""
+
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._common.module import finish
+from ..module_utils._host.agent import act
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "step": {"type": "str", "required": True},
+            "home": {"type": "str", "required": True},
+            "order": {"type": "raw", "required": True},
+            "hf_token": {"type": "str", "no_log": True},
+        },
+        # Its caller asks only for steps that read, in check mode.
+        supports_check_mode=True,
+        # Or each poll, and each piece of a file, would go to the host's syslog.
+        no_log=True,
+    )
+    step, home, order, token = (module.params[name] for name in ("step", "home", "order", "hf_token"))
+    finish(module, lambda: {"answer": act(step, Path(home).expanduser().absolute(), order, token)})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""Actions that serve a model, on either target."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import sys
+from base64 import b64encode
+from typing import Any
+
+from ..module_utils._benchmark.cluster_rig import ClusterRig
+from ..module_utils._benchmark.host_rig import HostRig
+from ..module_utils._benchmark.rig import Rig
+from ..module_utils._benchmark.run import run_name
+from ..module_utils._common.errors import UserError
+from ..module_utils._serve.on_host import Host
+from ..module_utils._settings.setting import Settings
+from ._actions import ClusterAction
+
+_PR_SET_PDEATHSIG = 1
+_PIECE_BYTES = 2**22
+
+
+class TargetAction(ClusterAction):
+    _requires_connection = True
+
+    @staticmethod
+    def die_with_controller() -> None:
+        """Ansible's worker outlives a killed controller, and would hold the GPUs with nobody watching."""
+        if sys.platform == "linux":
+            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    @staticmethod
+    def hf_token() -> str | None:
+        return os.environ.get("HF_TOKEN", "").strip() or None
+
+    def host(self, settings: Settings) -> Host:
+        def ask(step: str, **order: Any) -> dict[str, Any]:
+            arguments = {"step": step, "home": settings["host_dir"], "order": order}
+            token = {"hf_token": self.hf_token()} if step == "start" else {}
+            answer = self._execute_module("kvtier.offload.host_agent", arguments | token, task_vars=self.variables)
+            if answer.get("failed"):
+                raise UserError(str(answer.get("msg") or answer.get("module_stderr")))
+            return dict(answer["answer"])
+
+        def put(path: str, content: bytes) -> None:
+            # In pieces, through the module: a plain transfer would not be made as the user that Ansible becomes.
+            for start in range(0, len(content), _PIECE_BYTES):
+                ask("put", path=path, start=start, content=b64encode(content[start : start + _PIECE_BYTES]).decode())
+
+        return Host(settings, ask, put, self.say, self._task.check_mode)
+
+    def rig(self, settings: Settings) -> Rig:
+        if settings["target"] == "host":
+            return HostRig(self.host(settings), run_name(settings))
+        return ClusterRig(*self.connect(settings), self.hf_token())

@@ -1,0 +1,291 @@
+---
+# Written by `make generate` from plugins/module_utils/_settings.
+argument_specs:
+  main:
+    short_description: Calibrate on the GPUs, and replay the workload on every arm.
+    options:
+      kvtier_target:
+        type: raw
+        description: 'Where storage is probed and models are served: `host`, this machine or one reached
+          by SSH, or `openshift`.'
+        default: host
+      kvtier_environment:
+        type: raw
+        description: '`poc` or `production`. Production refuses storage with one copy.'
+        default: poc
+      kvtier_results_dir:
+        type: raw
+        description: Holds a folder for each run.
+        default: results
+      kvtier_run_id:
+        type: raw
+        description: Names the run's folder. An earlier id resumes that run. Unset, `assess` makes one
+          and `report` takes the latest.
+      kvtier_model:
+        type: raw
+        description: A Hugging Face id, a model folder or a `config.json`.
+        default: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
+      kvtier_tensor_parallel:
+        type: raw
+        description: GPUs for each replica. Unset, the fewest of 1, 2, 4 or 8 on which the weights take
+          at most half the memory.
+      kvtier_replicas:
+        type: raw
+        description: 'Replicas: a number or a list.'
+        default: 1
+      kvtier_kv_cache_dtype:
+        type: raw
+        description: '`fp8`, or `auto` for what the checkpoint declares.'
+        default: auto
+      kvtier_block_size:
+        type: raw
+        description: Tokens in each offloaded block and file. Unset, one GPU block.
+      kvtier_gpu_memory_utilization:
+        type: raw
+        description: As in vLLM.
+        default: 0.92
+      kvtier_gpu_kv_tokens:
+        type: raw
+        description: A replica's GPU cache, from the line `GPU KV cache size` in vLLM's log. Unset, it
+          is estimated.
+      kvtier_max_context:
+        type: raw
+        description: The longest request, input and output together. Conversations that exceed it are
+          dropped and counted. Unset, the model's limit, or the GPU cache if that is smaller.
+      kvtier_cpu_size:
+        type: raw
+        description: The CPU tier of each replica.
+        default: 256Gi
+      kvtier_calibration:
+        type: raw
+        description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+      kvtier_trace:
+        type: raw
+        description: A Weka or Mooncake file or folder, plain or gzipped. Unset, a seeded synthetic agent
+          workload.
+      kvtier_workload:
+        type: raw
+        description: 'Whose traffic the trace is: `site`, `public` or `synthetic`. Only `site` gives a
+          verdict that is not provisional. Unset, a trace counts as `public`.'
+      kvtier_concurrency:
+        type: raw
+        description: 'Live conversations over all replicas: a number or a list. The verdict is for the
+          highest that can be served, on the fewest replicas.'
+        default:
+          - 16
+          - 32
+          - 64
+      kvtier_duration:
+        type: raw
+        description: Seconds of traffic for each arm.
+        default: 1800
+      kvtier_seed:
+        type: raw
+        description: Fixes the synthetic workload and the order of conversations.
+        default: 42
+      kvtier_schedule:
+        type: raw
+        description: '`agentx` starts each lane warm, within a conversation. `in_order` starts cold and
+          plays the file in order.'
+        default: agentx
+      kvtier_max_pause:
+        type: raw
+        description: The longest pause within a conversation, in seconds, or `none`.
+        default: 60
+      kvtier_tiers:
+        type: raw
+        description: The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`;
+          or on OpenShift, `nvme` and `cephfs` on the classes that the `storage` role makes.
+      kvtier_fio_seconds:
+        type: raw
+        description: The length of each of a tier's four fio jobs.
+        default: 8
+      kvtier_fio_size:
+        type: raw
+        description: The data written for each tier, which the jobs then read and rewrite. At least one
+          file for each thread.
+        default: 2Gi
+      kvtier_gpu:
+        type: raw
+        description: One of `h100`, `h200`, `a100`, `a100-40gb`, `l40s`; or [stated figures](inputs.md#gpus),
+          as a mapping.
+        default: h100
+      kvtier_ttft_target:
+        type: raw
+        description: The longest p95 time to first token that you accept, as `5` or `800ms`. Unset, sizing
+          assumes 10 s.
+      kvtier_inter_token_target:
+        type: raw
+        description: The same for the time between tokens, such as `50ms`.
+      kvtier_gpus_owned:
+        type: raw
+        description: The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report
+          says whether to buy more.
+      kvtier_peak_concurrency:
+        type: raw
+        description: The most live conversations that those GPUs must serve, over all replicas.
+      kvtier_sizing:
+        type: raw
+        description: Search for each arm's capacity, and for the CPU tier and storage that it needs. `false`
+          saves that time.
+        default: true
+      kvtier_tune:
+        type: raw
+        description: Also probe each tier at several block sizes and thread counts, which loads it for
+          about a minute more. A tier that others use needs `kvtier_allow_shared_load`.
+        default: false
+      kvtier_tokenizer:
+        type: raw
+        description: A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. Unset,
+          the model's.
+      kvtier_weights:
+        type: raw
+        description: 'Where the server finds the weights: `pvc://claim/folder`, `hf://`, `s3://` or `oci://`;
+          on a host, a folder there. Unset, `kvtier_model`.'
+      kvtier_model_revision:
+        type: raw
+        description: 'The Hub''s commit; unset, its latest. For other weights, any word: change it when
+          you replace them in place.'
+      kvtier_served_name:
+        type: raw
+        description: The model's name in requests. Unset, its id or its folder's name.
+      kvtier_trust_remote_code:
+        type: raw
+        description: Let vLLM run the checkpoint's own code, as Nemotron needs.
+        default: false
+      kvtier_vllm_args:
+        type: raw
+        description: More arguments for `vllm serve`, the same in every arm.
+        default: []
+      kvtier_vllm_env:
+        type: raw
+        description: More environment variables for it. Not for secrets.
+        default: {}
+      kvtier_vllm_image:
+        type: raw
+        description: 'OpenShift: another image than the one that OpenShift AI ships.'
+      kvtier_hf_token_secret:
+        type: raw
+        description: 'OpenShift: a Secret with `HF_TOKEN`, for a gated model. Unset, the controller''s
+          `HF_TOKEN` is passed on.'
+      kvtier_server_memory:
+        type: raw
+        description: 'OpenShift: a replica''s memory besides its CPU tier. Unset, 16Gi and 8Gi for each
+          GPU.'
+      kvtier_server_cpus:
+        type: raw
+        description: 'OpenShift: the cores that a replica requests. Unset, 4 and 2 for each GPU.'
+      kvtier_host_dir:
+        type: raw
+        description: 'Host: where vLLM, AIPerf, logs and the servers'' state go.'
+        default: ~/.kvtier
+      kvtier_vllm_command:
+        type: raw
+        description: 'Host: how to run vLLM. Unset, the `vllm` on the PATH if it is 0.24.0, or else one
+          that is installed for you.'
+      kvtier_provision:
+        type: raw
+        description: Whether `poc` first runs `storage` and `platform` on the cluster.
+        default: false
+      kvtier_arms:
+        type: raw
+        description: The arms to measure; `none` always is. Unset, all.
+      kvtier_repeats:
+        type: raw
+        description: Times to run each arm, each with the next seed.
+        default: 1
+      kvtier_replay_engine:
+        type: raw
+        description: '`aiperf`, `builtin` (token ids, with no image or tokenizer), or `auto`: AIPerf where
+          it can be had.'
+        default: auto
+      kvtier_replay_image:
+        type: raw
+        description: 'OpenShift: the image built from `images/replay/Containerfile`.'
+      kvtier_aiperf_command:
+        type: raw
+        description: 'Host: how to run AIPerf. Unset, the `aiperf` on the PATH if it is 0.13.0, or else
+          one that is installed.'
+      kvtier_grace:
+        type: raw
+        description: How long the last requests of an arm may take. Unset, a fifteenth of `kvtier_duration`,
+          and at least 30 s.
+      kvtier_calibration_repeats:
+        type: raw
+        description: Timings of each length and source.
+        default: 3
+      kvtier_deadline:
+        type: raw
+        description: The cluster or the host frees the GPUs this long after it last heard from the controller.
+        default: 600
+      kvtier_min_gain:
+        type: raw
+        description: The least throughput, as a multiple of no offload's, that is worth having.
+        default: 1.2
+      kvtier_target_context:
+        type: raw
+        description: Prefix lengths at which restoring must pay, at storage's p99. Unset, the trace's
+          median reusable prefix.
+      kvtier_max_ttft_regression:
+        type: raw
+        description: How much longer than with no offload the mean TTFT may be.
+        default: 0.1
+      kvtier_planned_replicas:
+        type: raw
+        description: The replica count to judge at. Unset, the highest that is measured.
+      kvtier_planned_concurrency:
+        type: raw
+        description: The load to judge at. Unset, the highest at which some arm meets the latency targets.
+      kvtier_max_failed_share:
+        type: raw
+        description: With more requests failed or cut, an arm is invalid.
+        default: 0.01
+      kvtier_max_cancelled_share:
+        type: raw
+        description: The same for requests that were unanswered at its end.
+        default: 0.1
+      kvtier_gpu_hour_price:
+        type: raw
+        description: What a GPU costs you for an hour, for the cost of a request.
+      kvtier_kwh_price:
+        type: raw
+        description: What a kWh costs, if the GPU's price leaves power out.
+      kvtier_cluster:
+        type: raw
+        description: 'The cluster that you mean: its API address or its cluster ID. Required.'
+      kvtier_namespace:
+        type: raw
+        description: Where a run's Jobs and claims go. It is made if need be.
+        default: kvtier
+      kvtier_service_namespace:
+        type: raw
+        description: Where `serve` puts its service, apart from any benchmark.
+        default: kvtier-serving
+      kvtier_gpu_node_selector:
+        type: raw
+        description: Labels of the nodes to probe from and to serve on. Empty, the nodes that offer a
+          GPU.
+        default: {}
+      kvtier_gpu_taints:
+        type: raw
+        description: Keys of the taints on those nodes, to tolerate.
+        default:
+          - nvidia.com/gpu
+      kvtier_wait_seconds:
+        type: raw
+        description: The longest wait for any one step.
+        default: 1800
+      kvtier_probe_image:
+        type: raw
+        description: The image built from `images/probe/Containerfile`, where the nodes can pull it.
+      kvtier_image_pull_secret:
+        type: raw
+        description: A pull secret for our images, in the namespace of their pods.
+      kvtier_probe_nodes:
+        type: raw
+        description: The most nodes to probe a class from at once.
+        default: 3
+      kvtier_allow_shared_load:
+        type: raw
+        description: 'Consent: load storage that others use, which is any but a node-local class.'
+        default: false
