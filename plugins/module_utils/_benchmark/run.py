@@ -170,7 +170,8 @@ class Benchmark:
                 overheads.append(took - plan.seconds_of(step, self._settings, 0))
                 start, client = output["seconds"].values()
                 self._say(
-                    f"  Done in {took:.0f} s: start {start:.0f} s, client {client:.0f} s, the rest {took - start - client:.0f} s."
+                    f"  Done in {took:.0f} s: start {start:.0f} s, client {client:.0f} s, the rest "
+                    f"{took - start - client:.0f} s."
                 )
 
     def run(self) -> dict[str, Any]:

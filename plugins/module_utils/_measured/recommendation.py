@@ -113,7 +113,10 @@ def _next_steps(arm: str | None, judge: Judge, judged: Judged, workload: str) ->
     if INCONCLUSIVE in outcomes and {("gain", INCONCLUSIVE), ("ttft_regression", INCONCLUSIVE)} & set(findings):
         yield "Narrow the intervals: raise kvtier_repeats in this run, or kvtier_duration in a new one."
     if ("latency_targets", UNSET) in findings:
-        yield "Set kvtier_ttft_target and kvtier_inter_token_target, and resume this run: it is judged again, with no GPU."
+        yield (
+            "Set kvtier_ttft_target and kvtier_inter_token_target, and resume this run: it is "
+            "judged again, with no GPU."
+        )
     if workload != "site":
         yield "Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site."
     if arm == "none":
@@ -121,7 +124,9 @@ def _next_steps(arm: str | None, judge: Judge, judged: Judged, workload: str) ->
     elif arm:
         yield "Serve it with the settings below."
     if arm and "+" in arm:
-        yield "Plan retention for the storage tier: vLLM never deletes from it, and its files derive from users' prompts."
+        yield (
+            "Plan retention for the storage tier: vLLM never deletes from it, and its files derive from users' prompts."
+        )
 
 
 def recommend(judge: Judge, judged: Judged, workload: str) -> dict[str, Any]:

@@ -71,7 +71,10 @@ def _warnings(
                 yield f"Attempt {output['attempt']} of the {step} failed: {output['error']} See evidence/{name}."
     for arm, each in calibrations.items():
         if each["discarded"]:
-            yield f"Calibration of {arm} left out {words.plural(len(each['discarded']), 'timing')} that the counters did not confirm."
+            yield (
+                f"Calibration of {arm} left out {words.plural(len(each['discarded']), 'timing')} that the counters "
+                "did not confirm."
+            )
         if (
             results["tiers"].get(arm.removeprefix("cpu+"), {}).get("shared")
             and "second_replica_hits" not in each["proof"]

@@ -58,7 +58,8 @@ def criteria(results: Results) -> Iterator[Block]:
     yield Heading("Which arms pass?")
     yield Paragraph(
         f"At concurrency {advice['concurrency']} on {words.plural(advice['replicas'], 'replica')}. A criterion is "
-        "inconclusive when its 95% interval, in brackets, spans the threshold. With no latency targets, an arm can only "
+        "inconclusive when its 95% interval, in brackets, spans the threshold. With no latency "
+        "targets, an arm can only "
         "be faster."
     )
     rows, verdicts = [], []
@@ -148,7 +149,8 @@ def arms(results: Results) -> Iterator[Block]:
     pause = "as recorded" if settings["kvtier_max_pause"] is None else f"capped at {settings['kvtier_max_pause']:g} s"
     yield Heading("How did each configuration do?")
     yield Paragraph(
-        f"Each arm ran on vLLM {setup['vllm']}{' and the ' + setup['gpu'] if setup['gpu'] else ''}, from a cold start on "
+        f"Each arm ran on vLLM {setup['vllm']}{' and the ' + setup['gpu'] if setup['gpu'] else ''}, "
+        "from a cold start on "
         f"storage of its own, for {settings['kvtier_duration']:,g} s, with pauses {pause}. The requests came from "
         f"{_ENGINES[setup['engine']]}. {setup['routing']}"
     )
@@ -157,7 +159,8 @@ def arms(results: Results) -> Iterator[Block]:
     for load, entries in by_load(results):
         decides = (load["concurrency"], load["replicas"]) == (advice["concurrency"], advice["replicas"])
         yield Heading(
-            f"Concurrency {load['concurrency']} on {words.plural(load['replicas'], 'replica')}{', which decides' * decides}",
+            f"Concurrency {load['concurrency']} on "
+            f"{words.plural(load['replicas'], 'replica')}{', which decides' * decides}",
             3,
         )
         yield Table(

@@ -54,7 +54,8 @@ def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> s
     if not nodes:
         seen = sorted({labels_of(node).get(PRODUCT, "unnamed") for node in survey.chosen_nodes() if gpus_of(node)})
         return (
-            f"No node that is Ready and free of other taints offers the GPU of kvtier_gpu (found: {', '.join(seen) or 'none'})."
+            "No node that is Ready and free of other taints offers the GPU of kvtier_gpu (found: "
+            f"{', '.join(seen) or 'none'})."
             " Run the platform playbook, or check kvtier_gpu, kvtier_gpu_node_selector and kvtier_gpu_taints."
         )
     free = {name_of(node): free_on(survey, node, list(leaving)) for node in nodes}
@@ -66,6 +67,7 @@ def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> s
     )
     return (
         f"Arm {service.arm} needs {words.plural(service.replicas, 'replica')} of {words.plural(service.gpus, 'GPU')}, "
-        f"{words.size(service.memory_bytes)} and {service.cores:g} cores, and only this is free: {has}. Wait for room, or "
+        f"{words.size(service.memory_bytes)} and {service.cores:g} cores, and only this is free: {has}. Wait "
+        "for room, or "
         "lower kvtier_replicas, kvtier_cpu_size, kvtier_server_memory or kvtier_server_cpus."
     )

@@ -102,7 +102,8 @@ class Host:
             )
         if needed + 2 * GIB * service.replicas > memory + found["memory_bytes"]:
             return (
-                f"The CPU tiers need {words.size(needed)} of memory, and {host} has {words.size(found['memory_bytes'])} "
+                f"The CPU tiers need {words.size(needed)} of memory, and {host} has "
+                f"{words.size(found['memory_bytes'])} "
                 "available, for the servers too. Lower kvtier_cpu_size."
             )
         return None
