@@ -139,7 +139,7 @@ SCHEMA: Schema = {
             "trace": _object(
                 {
                     "workload": _WORKLOAD,
-                    "format": {"enum": ["weka", "mooncake", "synthetic"]},
+                    "format": {"enum": ["weka", "mooncake", "synthetic", "imported"]},
                     "requests": _COUNT,
                     "dropped_requests": _COUNT,
                     "mean_input_tokens": _AMOUNT,

@@ -8,6 +8,7 @@ from pathlib import Path
 from .._common import words
 from .._common.errors import UserError, about
 from .._common.reading import json_records
+from .imported import add_imported, is_header
 from .records import Record, add_mooncake, add_weka
 from .workload import Workload
 
@@ -25,7 +26,11 @@ def _reader_for(record: object) -> Callable[[Workload, Record], None] | None:
 def _read_file(workload: Workload, path: Path, may_be_stray: bool) -> bool:
     """Whether the file held a trace."""
     found = False
-    for place, record in json_records(path):
+    records = json_records(path)
+    for place, record in records:
+        if is_header(record):
+            add_imported(workload, place, record, records)
+            return True
         add = _reader_for(record)
         if add is None and may_be_stray and not found:
             return False

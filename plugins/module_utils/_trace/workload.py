@@ -53,6 +53,8 @@ class Workload:
     dropped_conversations: int = 0
     dropped_requests: int = 0
     notes: list[str] = field(default_factory=list)
+    # Ids hold for the whole trace although it has conversations, so these can share a prefix.
+    shares_prefixes: bool = False
 
     @property
     def has_conversations(self) -> bool:
@@ -72,7 +74,7 @@ class Workload:
             self.dropped_conversations += 1
             self.dropped_requests += len(turns)
         elif turns:
-            if self.has_conversations:
+            if self.has_conversations and not self.shares_prefixes:
                 self.tree.new_scope()
             self.conversations.append([self._request(turn) for turn in turns])
 
