@@ -7,12 +7,17 @@ from pathlib import Path
 from .._common.errors import about
 from .._settings.setting import Settings
 from .reader import read_trace
-from .synthetic import synthetic_workload
+from .synthetic import Figures, synthetic_workload
 from .workload import Workload
 
 
 def workload_for(settings: Settings, max_context: int) -> Workload:
+    figures = Figures(*(settings[f"synthetic_{name}"] for name in Figures._fields))
+    if not settings["trace"]:
+        users = max(settings["concurrency"])
+        return synthetic_workload(settings["seed"], max_context, settings["max_pause"], figures, users)
     with about("kvtier_trace"):
-        if settings["trace"]:
-            return read_trace(Path(settings["trace"]), max_context, settings["max_pause"])
-        return synthetic_workload(settings["seed"], max_context, settings["max_pause"])
+        workload = read_trace(Path(settings["trace"]), max_context, settings["max_pause"])
+    if figures != Figures():
+        workload.notes.append("The figures for a synthetic workload were not used, since kvtier_trace is set.")
+    return workload

@@ -59,10 +59,45 @@ argument_specs:
       kvtier_calibration:
         type: raw
         description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+      kvtier_synthetic_preset:
+        type: raw
+        description: 'The kind of traffic to make up when there is no trace: `agent`, `rag` or `chat`.
+          The number of users active at once is `kvtier_concurrency`.'
+        default: agent
+      kvtier_synthetic_turns:
+        type: raw
+        description: The mean number of requests in a conversation. Unset, the preset's.
+      kvtier_synthetic_context:
+        type: raw
+        description: The mean prompt in tokens, with its system prompt and history. Unset, the preset's.
+      kvtier_synthetic_pause:
+        type: raw
+        description: The mean time from an answer to the next request, before `kvtier_max_pause` caps
+          it. Unset, the preset's.
+      kvtier_synthetic_system_prompt:
+        type: raw
+        description: Tokens with which every user's prompts begin. Unset, the preset's.
+      kvtier_request_log:
+        type: raw
+        description: The OpenAI-style log, or folder of logs, that `import_trace` turns into the file
+          `kvtier_trace`.
       kvtier_tokenizer:
         type: raw
         description: A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. Unset,
           the model's.
+      kvtier_metrics:
+        type: raw
+        description: 'What `pressure` reads: for each replica, the URL of its `/metrics` or a saved copy.'
+      kvtier_metrics_before:
+        type: raw
+        description: Earlier saved copies, in the same order, so that only the traffic since then counts.
+      kvtier_metrics_interval:
+        type: raw
+        description: The time between two scrapes. URLs are read twice, 30 s apart if this is unset, or
+          once if it is 0. With `kvtier_metrics_before`, it says how much older those copies are.
+      kvtier_metrics_ca:
+        type: raw
+        description: A PEM file of the authority that signed those URLs' certificates.
       kvtier_tiers:
         type: raw
         description: The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`;

@@ -1,0 +1,215 @@
+"""Turns a request log into a trace, reading it twice: once to check it, and once to tokenize it."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import json
+import os
+import tempfile
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext, suppress
+from itertools import chain
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+from .._common import words
+from .._common.errors import UserError, about
+from .._common.reading import json_records, open_text
+from .._settings.setting import Settings
+from .._trace.imported import FORMAT, VERSION, is_header
+from .._trace.tokenizer import OPTIONAL_FILES, TOKENIZER_FILE, tokenizer_folder
+from .conversations import Call, Completions, find_conversations
+from .log import log_files, read_log
+from .measure import BLOCK_TOKENS, Measurer
+
+_ASSUMED_OUTPUT_TOKENS = 256
+_TOLERATED_MISCOUNT = 0.05
+_LONGEST_HEADER = 2**16
+_NOTES = {
+    "failed": "Left out of the import, as failed: {}.",
+    "other": "Left out of the import, as neither chat nor completions: {}.",
+    "no_template": "The tokenizer has no chat template, so a plain layout stood in for {}.",
+    "refused": "The chat template refused {}, for which a plain layout stood in.",
+    "media": "Images, sound or files in {} count as a few tokens each, so those prompts are too short.",
+    "untimed": "The log gives no duration for {}, so the pauses after them include the server's time and are too long.",
+}
+
+
+def _own_header(trace: Path) -> dict[str, Any] | None:
+    """The header of a trace that an import wrote, or None if nothing is there. Anything else is refused."""
+    if not os.path.lexists(trace):
+        return None
+    if trace.is_file():
+        with suppress(UserError, ValueError, RecursionError), open_text(trace) as stream:
+            if is_header(header := json.loads(stream.readline(_LONGEST_HEADER))):
+                return dict(header)
+    raise UserError(f"{trace} exists, and import_trace did not write it, so it is left alone. Name a new file.")
+
+
+def _is_whole(trace: Path, header: dict[str, Any]) -> bool:
+    with suppress(UserError):
+        return sum(1 for _record in json_records(trace)) - 1 == header.get("conversations")
+    return False
+
+
+def _stamp(files: list[Path], tokenizer: Path) -> str:
+    """Tells whether the inputs changed. A hash of the log's content would let a guess at it be tested."""
+    stamp = hashlib.sha256(
+        repr([VERSION, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files)]).encode()
+    )
+    for name in (TOKENIZER_FILE, *OPTIONAL_FILES):
+        if (tokenizer / name).is_file():
+            stamp.update((tokenizer / name).read_bytes())
+    return stamp.hexdigest()[:16]
+
+
+def _fill_outputs(calls: list[Call]) -> list[str]:
+    """An answer that was not logged is usually quoted by the next turn."""
+    for call in calls:
+        if call.parent and call.parent.output_tokens is None:
+            call.parent.output_tokens = call.quoted_tokens
+    known = [call.output_tokens for call in calls if call.output_tokens is not None]
+    typical = median_low(known) if known else _ASSUMED_OUTPUT_TOKENS
+    for call in calls:
+        if call.output_tokens is None:
+            call.output_tokens = min(typical, call.output_limit or typical)
+    if len(known) == len(calls):
+        return []
+    return [
+        f"The log does not show the answer to {words.plural(len(calls) - len(known), 'request')}. Each is taken as "
+        f"{typical:,} tokens ({'the median of the rest' if known else 'a guess'}), or its max_tokens if that is less."
+    ]
+
+
+def _notes(tally: Counter[str]) -> list[str]:
+    notes = [note.format(words.plural(tally[name], "request")) for name, note in _NOTES.items() if tally[name]]
+    if tally["models"] > 1:
+        notes.append(
+            f"The log names {tally['models']:,} models, which share no prefixes in the trace. If they are separate "
+            "services, import each one's requests alone."
+        )
+    if abs(tally["own_tokens"] - tally["server_tokens"]) > _TOLERATED_MISCOUNT * tally["server_tokens"]:
+        notes.append(
+            f"The import counted {tally['own_tokens']:,} prompt tokens where the server reported "
+            f"{tally['server_tokens']:,}. Check that kvtier_tokenizer has the served tokenizer and chat template."
+        )
+    return notes
+
+
+def _records(conversations: list[list[Call]], measurer: Measurer) -> Iterator[dict[str, Any]]:
+    began = conversations[0][0].time
+    for calls in conversations:
+        position = {call: index for index, call in enumerate(calls)}
+        requests = []
+        for call in calls:
+            kept, ids = measurer.ids_after(call)
+            request = {"t": round(call.time - began, 3), "in": call.input_tokens, "out": call.output_tokens}
+            if parent := call.parent:
+                pause = max(0.0, call.time - parent.time - (parent.seconds or 0))
+                request |= {"after": position[parent], "pause": round(pause, 3), "kept": kept}
+            requests.append({**request, "new_ids": ids})
+        yield {"requests": requests}
+
+
+def _write(trace: Path, records: Iterable[dict[str, Any]]) -> None:
+    draft = trace.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with gzip.GzipFile("", "wb", 1, file) if trace.suffix == ".gz" else nullcontext(file) as stream:
+                for record in records:
+                    stream.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        # An import can take long enough for someone to put a file there.
+        _own_header(trace)
+        draft.replace(trace)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _check_log(files: list[Path]) -> Completions:
+    """Finds a bad line in seconds, before the slow part."""
+    completions, found = Completions(), False
+    for entry in read_log(files, Counter()):
+        found = True
+        if not entry.messages:
+            completions.learn(entry)
+    if not found:
+        raise UserError(
+            f"{files[0]}{' and the files beside it hold' if files[1:] else ' holds'} no chat or completions request "
+            "that succeeded. Each line needs timestamp, and request with messages or prompt; or those fields flat."
+        )
+    return completions
+
+
+def _convert(files: list[Path], completions: Completions, tokenizer: Path, trace: Path, stamp: str) -> dict[str, Any]:
+    trace.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the trace, since /tmp may be memory. It has no name, so a kill leaves nothing.
+    with tempfile.TemporaryFile(dir=trace.parent) as scratch:
+        with about("kvtier_tokenizer"):
+            measurer = Measurer(tokenizer, completions, scratch)
+        calls = []
+        for entry in read_log(files, measurer.tally):
+            try:
+                calls.append(measurer.measure(entry))
+            except OSError:
+                raise
+            except Exception as error:  # The tokenizer raises nothing narrower, and its message may quote the text.
+                raise UserError(
+                    f"{entry.place}: this request cannot be tokenized ({type(error).__name__}). Check "
+                    "kvtier_tokenizer, or remove the line."
+                ) from None
+        conversations = find_conversations(calls)
+        measurer.tally["untimed"] = sum(call.seconds is None for call in calls if call.branches)
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "block_size": BLOCK_TOKENS,
+            "inputs": stamp,
+            "conversations": len(conversations),
+            "request_count": len(calls),
+            "notes": _notes(measurer.tally) + _fill_outputs(calls),
+        }
+        _write(trace, chain([header], _records(conversations, measurer)))
+    return header
+
+
+def _result(trace: Path, header: dict[str, Any], changed: bool) -> dict[str, Any]:
+    counts = {"requests": header["request_count"], "conversations": header["conversations"]}
+    lines = [
+        f"{trace} has {words.plural(counts['requests'], 'request')} in "
+        f"{words.plural(counts['conversations'], 'conversation')}, and none of their text.",
+        *header["notes"],
+        "To assess it as your own traffic, keep kvtier_trace and set kvtier_workload to site.",
+    ]
+    return {"changed": changed, "path": str(trace), **counts, "notes": header["notes"], "lines": lines}
+
+
+def import_log(settings: Settings, check_mode: bool) -> dict[str, Any]:
+    for name, purpose in (("request_log", "the log to read"), ("trace", "the file to write")):
+        if not settings[name]:
+            raise UserError(f"kvtier_{name} is not set. Name {purpose}.")
+    trace = Path(os.path.realpath(settings["trace"]))
+    with about("kvtier_trace"):
+        earlier = _own_header(trace)
+    with about("kvtier_request_log"):
+        files = log_files(Path(settings["request_log"]), trace)
+    tokenizer = tokenizer_folder(settings)
+    stamp = _stamp(files, tokenizer)
+    if earlier and earlier.get("inputs") == stamp and _is_whole(trace, earlier):
+        return _result(trace, earlier, changed=False)
+    with about("kvtier_request_log"):
+        completions = _check_log(files)
+    if check_mode:
+        return {"changed": True, "path": str(trace), "lines": [f"The log can be read. {trace} would be written."]}
+    try:
+        return _result(trace, _convert(files, completions, tokenizer, trace, stamp), changed=True)
+    except OSError as error:
+        raise UserError(
+            f"kvtier_trace: cannot write to {trace.parent}: {error.strerror}. An earlier trace is untouched. Make room "
+            "or fix the permissions there, or name another place."
+        ) from None

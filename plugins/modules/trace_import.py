@@ -1,0 +1,85 @@
+#!/usr/bin/python
+# Copyright: Contributors to kvtier.offload
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: trace_import
+short_description: Turn an OpenAI-style request log into a trace without its text
+description:
+  - Finds the conversations in a log of chat and completions requests, and keeps the prefixes that they share.
+  - Writes only lengths, times and hashes under a key that is never stored.
+  - Replaces only a trace that it wrote, and only if the log or the tokenizer has changed.
+version_added: 0.2.0
+author: The kvtier.offload contributors (!UNKNOWN)
+options:
+  request_log:
+    description: The log, or a folder of logs; plain or gzipped.
+    type: str
+  trace:
+    description: The file to write. It is gzipped if its name ends in C(.gz).
+    type: str
+  tokenizer:
+    description: A Hugging Face id, or a folder with C(tokenizer.json). That of O(model) if omitted.
+    type: str
+  model:
+    description: A Hugging Face id, a model folder or a C(config.json).
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Import a day of traffic
+  kvtier.offload.trace_import:
+    request_log: /data/logs
+    trace: /data/site.jsonl.gz
+    tokenizer: /models/llama
+"""
+
+RETURN = r"""
+path:
+  description: The trace.
+  returned: success
+  type: str
+requests:
+  description: The number of requests in it.
+  returned: unless check mode found work to do
+  type: int
+conversations:
+  description: The number of conversations in it.
+  returned: unless check mode found work to do
+  type: int
+notes:
+  description: What was left out or assumed.
+  returned: unless check mode found work to do
+  type: list
+  elements: str
+lines:
+  description: A short summary for a terminal.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._common.module import finish
+from ..module_utils._import.importer import import_log
+from ..module_utils._settings.definitions import checked
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "request_log": {"type": "str"},
+            "trace": {"type": "str"},
+            "tokenizer": {"type": "str", "no_log": False},
+            "model": {"type": "str"},
+        },
+        supports_check_mode=True,
+    )
+    finish(module, lambda: import_log(checked(module.params), module.check_mode))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,19 @@
+---
+# Written by `make generate` from plugins/module_utils/_settings.
+argument_specs:
+  main:
+    short_description: Say from a running service's metrics whether its KV cache is under pressure.
+    options:
+      kvtier_metrics:
+        type: raw
+        description: 'What `pressure` reads: for each replica, the URL of its `/metrics` or a saved copy.'
+      kvtier_metrics_before:
+        type: raw
+        description: Earlier saved copies, in the same order, so that only the traffic since then counts.
+      kvtier_metrics_interval:
+        type: raw
+        description: The time between two scrapes. URLs are read twice, 30 s apart if this is unset, or
+          once if it is 0. With `kvtier_metrics_before`, it says how much older those copies are.
+      kvtier_metrics_ca:
+        type: raw
+        description: A PEM file of the authority that signed those URLs' certificates.

@@ -1,0 +1,24 @@
+---
+- name: Check the settings
+  kvtier.offload.settings:
+  register: __kvtier_checked
+
+- name: Read the metrics
+  kvtier.offload.pressure_info:
+    metrics: "{{ __kvtier_checked.settings.metrics | default(omit, true) }}"
+    metrics_before: "{{ __kvtier_checked.settings.metrics_before | default(omit, true) }}"
+    metrics_interval: "{{ __kvtier_checked.settings.metrics_interval }}"
+    metrics_ca: "{{ __kvtier_checked.settings.metrics_ca | default(omit, true) }}"
+  register: __kvtier_pressure
+  delegate_to: localhost
+  become: false
+  vars:
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Pass the result on
+  ansible.builtin.set_fact:
+    kvtier_out_pressure: "{{ __kvtier_pressure.verdict }}"
+
+- name: Summary
+  ansible.builtin.debug:
+    msg: "{{ __kvtier_pressure.lines }}"
