@@ -1,0 +1,16 @@
+import shutil
+
+import pytest
+
+from ansible_collections.kvtier.offload.plugins.module_utils._monitoring.queries import Service
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _needs_prometheus():
+    if not (shutil.which("prometheus") and shutil.which("promtool")):
+        pytest.skip("needs prometheus and promtool, from Debian's package prometheus")
+
+
+@pytest.fixture(scope="session")
+def service():
+    return Service("llama", "team-a", 12.0, {"cephfs": 0.2, "nvme": 0.05})
