@@ -189,11 +189,12 @@ def test_what_is_left_out_or_assumed_is_said(imported):
         chat(2, QUESTION, max_tokens=4096),
         {**chat(3, QUESTION), "status": "429"},
         {**chat(4, QUESTION), "response": {"error": {"message": "zq"}}},
+        {**chat(4, QUESTION), "status": "Error"},
         {"timestamp": 5, "request": {"input": "zq"}},
     ]
     workload = imported(log)
     assert column(workload, "output_tokens") == [[70], [9], [70]]
-    for said in ("failed: 2 requests", "completions: 1 request", "45 prompt tokens where", "answer to 2 requests"):
+    for said in ("failed: 3 requests", "completions: 1 request", "45 prompt tokens where", "answer to 2 requests"):
         assert said in str(workload.notes)
 
 
@@ -290,11 +291,13 @@ def test_a_folder_of_rotated_logs_is_one_log_but_two_traces_are_not_one(tmp_path
     records = known_log()
     save(tmp_path / "a.log", lines(records[::2]))
     (tmp_path / "a.log.1.gz").write_bytes(gzip.compress(lines(records[1::2]).encode("utf-16")))
+    save(tmp_path / "a.log.2.zst", "")
     results = [run(tmp_path, tokenizer, log=".") for _time in range(2)]
     assert [(each["requests"], each["conversations"], each["changed"]) for each in results] == [
         (12, 4, True),
         (12, 4, False),
     ]
+    assert results[1]["notes"][-1].endswith("a subfolder or a copy: 1.")
     run(tmp_path, tokenizer, log="a.log", trace="second.jsonl")
     with pytest.raises(UserError, match="cannot be joined"):
         read_trace(tmp_path)

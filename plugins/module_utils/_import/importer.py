@@ -23,7 +23,7 @@ from .._settings.setting import Settings
 from .._trace.imported import FORMAT, VERSION, is_header
 from .._trace.tokenizer import OPTIONAL_FILES, TOKENIZER_FILE, tokenizer_folder
 from .conversations import Call, Completions, find_conversations
-from .log import log_files, read_log
+from .log import log_files, read_log, unread_files
 from .measure import BLOCK_TOKENS, Measurer
 
 _ASSUMED_OUTPUT_TOKENS = 256
@@ -178,15 +178,18 @@ def _convert(files: list[Path], completions: Completions, tokenizer: Path, trace
     return header
 
 
-def _result(trace: Path, header: dict[str, Any], changed: bool) -> dict[str, Any]:
+def _result(trace: Path, header: dict[str, Any], unread: int, changed: bool) -> dict[str, Any]:
+    notes = header["notes"]
+    if unread:
+        notes = [*notes, f"Not read in the log's folder, as not named like a log, a subfolder or a copy: {unread:,}."]
     counts = {"requests": header["request_count"], "conversations": header["conversations"]}
     lines = [
         f"{trace} has {words.plural(counts['requests'], 'request')} in "
         f"{words.plural(counts['conversations'], 'conversation')}, and none of their text.",
-        *header["notes"],
+        *notes,
         "To assess it as your own traffic, keep kvtier_trace and set kvtier_workload to site.",
     ]
-    return {"changed": changed, "path": str(trace), **counts, "notes": header["notes"], "lines": lines}
+    return {"changed": changed, "path": str(trace), **counts, "notes": notes, "lines": lines}
 
 
 def import_log(settings: Settings, check_mode: bool) -> dict[str, Any]:
@@ -198,16 +201,17 @@ def import_log(settings: Settings, check_mode: bool) -> dict[str, Any]:
         earlier = _own_header(trace)
     with about("kvtier_request_log"):
         files = log_files(Path(settings["request_log"]), trace)
+    unread = unread_files(Path(settings["request_log"]), trace, files)
     tokenizer = tokenizer_folder(settings)
     stamp = _stamp(files, tokenizer)
     if earlier and earlier.get("inputs") == stamp and _is_whole(trace, earlier):
-        return _result(trace, earlier, changed=False)
+        return _result(trace, earlier, unread, changed=False)
     with about("kvtier_request_log"):
         completions = _check_log(files)
     if check_mode:
         return {"changed": True, "path": str(trace), "lines": [f"The log can be read. {trace} would be written."]}
     try:
-        return _result(trace, _convert(files, completions, tokenizer, trace, stamp), changed=True)
+        return _result(trace, _convert(files, completions, tokenizer, trace, stamp), unread, changed=True)
     except OSError as error:
         raise UserError(
             f"kvtier_trace: cannot write to {trace.parent}: {error.strerror}. An earlier trace is untouched. Make room "

@@ -55,6 +55,12 @@ def log_files(log: Path, trace: Path) -> list[Path]:
     return files
 
 
+def unread_files(log: Path, trace: Path, files: list[Path]) -> int:
+    """How many files and folders in a folder of logs were passed over."""
+    others = set(log.iterdir()) - set(files) if log.is_dir() else set()
+    return sum(not path.name.startswith(".") and path.resolve() != trace for path in others)
+
+
 def quantity(value: object, maximum: float = MAX_TOKENS) -> float | None:
     with suppress(UserError):
         return values.number(value, 0, maximum)
@@ -81,7 +87,7 @@ def _seconds(record: Mapping[str, Any]) -> float | None:
 
 
 def _request(record: Mapping[str, Any]) -> Mapping[str, Any]:
-    request = record if "messages" in record or "prompt" in record else record.get("request") or record
+    request = record if record.get("messages") or record.get("prompt") else record.get("request") or record
     if isinstance(request, str):
         with suppress(ValueError, RecursionError):
             request = json.loads(request)
@@ -107,10 +113,10 @@ def _entries(place: str, record: object, left_out: Counter[str]) -> Iterator[Ent
         raise UserError("this is a trace, not a request log. Give it as kvtier_trace, and keep it apart from the logs.")
     if not isinstance(record, dict):
         raise UserError("this is not a JSON object. Give one a line, with timestamp and request.")
-    status = quantity(record.get("status", record.get("status_code"))) or 200
+    status = record.get("status", record.get("status_code"))
     response = record.get("response") or record
     answer = read_answer(response)
-    if status >= 400 or answer.failed:
+    if (quantity(status) or 0) >= 400 or str(status).lower() in ("error", "failed", "failure") or answer.failed:
         left_out["failed"] += 1
         return
     request = _request(record)

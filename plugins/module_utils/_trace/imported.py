@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._common.errors import UserError, about
-from .._common.values import integer_field, list_field, mapping, number_field
+from .._common.values import integer, integer_field, list_field, mapping, number_field
 from .workload import MAX_TOKENS, Turn, Workload
 
 FORMAT = "kvtier.offload trace"
@@ -25,7 +25,8 @@ def _turn(entry: Mapping[str, Any], earlier: list[Turn], block_tokens: int) -> T
     time, input_tokens = number_field(entry, "t"), integer_field(entry, "in", 0, MAX_TOKENS)
     ids = list_field(entry, "new_ids")
     if not set(map(type, ids)) <= {int}:
-        raise UserError(f"new_ids must hold whole numbers. {_AGAIN}")
+        with about("new_ids"):
+            ids = [integer(each) for each in ids]
     after: tuple[int, ...] = ()
     pause = 0.0
     if entry.get("after") is not None:
