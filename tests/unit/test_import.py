@@ -14,8 +14,10 @@ from traffic_support import FRAME, OPENING, TEMPLATE, chat, known_log, save_toke
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._import.encoder import Encoder
 from ansible_collections.kvtier.offload.plugins.module_utils._import.importer import import_log
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from ansible_collections.kvtier.offload.plugins.module_utils._trace.profile import Profile
 from ansible_collections.kvtier.offload.plugins.module_utils._trace.reader import read_trace
+from ansible_collections.kvtier.offload.plugins.module_utils._trace.source import workload_for
 from ansible_collections.kvtier.offload.plugins.module_utils._trace.tokenizer import tokenizer_folder
 from support import lines, mooncake, save, snapshot
 
@@ -62,6 +64,16 @@ def test_a_known_prefix_structure_gives_its_hit_ratio_conversations_and_pauses(i
     # A small cache keeps the system prompt, and one first turn until its second.
     assert reuse.hit_ratio(20) == (11 * 10 + 2) / 192
     assert workload.notes == []
+
+
+def test_a_run_is_told_of_a_short_trace_and_of_figures_that_it_ignores(imported, tmp_path):
+    imported(known_log())
+    variables = {"kvtier_trace": str(tmp_path / "trace.jsonl"), "kvtier_concurrency": 4}
+    assert workload_for(resolve(variables, "localhost", True), 4096).notes == []
+    variables |= {"kvtier_concurrency": 5, "kvtier_synthetic_turns": 3}
+    short, ignored = workload_for(resolve(variables, "localhost", True), 4096).notes
+    assert "fewer conversations (4)" in short
+    assert "were not used" in ignored
 
 
 def test_no_text_is_kept_and_each_import_has_its_own_key(tmp_path, tokenizer):

@@ -13,11 +13,16 @@ from .workload import Workload
 
 def workload_for(settings: Settings, max_context: int) -> Workload:
     figures = Figures(*(settings[f"synthetic_{name}"] for name in Figures._fields))
+    users = max(settings["concurrency"])
     if not settings["trace"]:
-        users = max(settings["concurrency"])
         return synthetic_workload(settings["seed"], max_context, settings["max_pause"], figures, users)
     with about("kvtier_trace"):
         workload = read_trace(Path(settings["trace"]), max_context, settings["max_pause"])
+    if workload.shares_prefixes and len(workload.conversations) < users:
+        workload.notes.append(
+            f"The trace has fewer conversations ({len(workload.conversations):,}) than are live at once ({users:,}). "
+            "Repeats share nothing with the first play, so shared prefixes are understated. Import a longer log."
+        )
     if figures != Figures():
         workload.notes.append("The figures for a synthetic workload were not used, since kvtier_trace is set.")
     return workload
