@@ -92,6 +92,24 @@ argument_specs:
         type: raw
         description: The longest pause within a conversation, in seconds, or `none`.
         default: 60
+      kvtier_synthetic_preset:
+        type: raw
+        description: 'The kind of traffic to make up when there is no trace: `agent`, `rag` or `chat`.
+          The number of users active at once is `kvtier_concurrency`.'
+        default: agent
+      kvtier_synthetic_turns:
+        type: raw
+        description: The mean number of requests in a conversation. Unset, the preset's.
+      kvtier_synthetic_context:
+        type: raw
+        description: The mean prompt in tokens, with its system prompt and history. Unset, the preset's.
+      kvtier_synthetic_pause:
+        type: raw
+        description: The mean time from an answer to the next request, before `kvtier_max_pause` caps
+          it. Unset, the preset's.
+      kvtier_synthetic_system_prompt:
+        type: raw
+        description: Tokens with which every user's prompts begin. Unset, the preset's.
       kvtier_tiers:
         type: raw
         description: The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`;
