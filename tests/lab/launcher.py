@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from lab import cgroups
-from lab.layout import CHECKOUT, KUBERNETES_BIN, SCRATCH_PARENT, Scratch
+from lab.layout import AIPERF, CHECKOUT, DOUBLES, KUBERNETES_BIN, MODEL, SCRATCH_PARENT, TRACE, Scratch
 from lab.machine import NAMESPACES
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -62,8 +62,9 @@ def run_beside_sandbox(command: str, scratch: Scratch, groups: list[Path]) -> in
     variables = json.loads(announcement)
     schemas = "the real CRDs" if variables["LAB_SCHEMAS"] == "real" else "schema-less CRDs: fields are not checked"
     print(f"The lab is up after {time.monotonic() - started:.0f} s, with {schemas}.", file=sys.stderr)
+    enter = ["nsenter", f"--target={sandbox.pid}", "--net", "unshare", "--mount", "--propagation=slave"]
     status = subprocess.Popen(
-        ["nsenter", f"--target={sandbox.pid}", "--net", "bash", "-c", command],
+        [*enter, sys.executable, "-m", "lab.gpu_host", str(sandbox.pid), scratch.root, command],
         cwd=CHECKOUT,
         env={**inherited_environment(), **variables},
         preexec_fn=lambda: cgroups.join([group / "command" for group in groups]),
@@ -80,6 +81,8 @@ def inherited_environment() -> dict[str, str]:
     }
     return {
         **kept,
-        "PATH": f"{CHECKOUT / '.venv/bin'}:{KUBERNETES_BIN}:{os.environ['PATH']}",
+        "PATH": f"{CHECKOUT / '.venv/bin'}:{KUBERNETES_BIN}:{DOUBLES / 'bin'}:{AIPERF / 'path'}:{os.environ['PATH']}",
+        "LAB_MODEL": str(MODEL),
+        "LAB_TRACE": str(TRACE),
         "ANSIBLE_INVENTORY": str(CHECKOUT / "tests/lab/inventory"),
     }

@@ -21,6 +21,8 @@ PIECE_TOKENS = 512
 COPY_BYTES_PER_SECOND = 35e9
 # Waiting requests can evict each other's chunks from the CPU tier. After this many tries, one recomputes.
 PROMOTIONS = 3
+# Only the head of the queue is looked up. A request whose files take this long no longer holds up the others.
+LOOK_AHEAD, OVERDUE_SECONDS = 2, 1.0
 
 
 @dataclass(eq=False)
@@ -37,8 +39,9 @@ class Request:
     hashes: list[bytes] = field(default_factory=list)
     true_values: list[bytes] = field(default_factory=list)
     values: list[bytes] = field(default_factory=list)
-    promotion: asyncio.Task[bool] | None = None
+    promotion: asyncio.Task[list[bytes]] | None = None
     promotions: int = 0
+    promotion_started: float = 0
     reserved: int = 0
     local: int = 0
     cached: int = 0
@@ -49,6 +52,10 @@ class Request:
     admitted: float = 0
     first_token: float = 0
     last_token: float = 0
+
+    @property
+    def is_deferred(self) -> bool:
+        return bool(self.promotion and not self.promotion.done())
 
 
 class Engine:
@@ -102,10 +109,12 @@ class Engine:
             self.generate(request)
 
     def schedule(self) -> float:
-        """Looks every waiting request up, and admits the first that is ready. Returns the time that its copy takes."""
+        """Looks waiting requests up, and admits the first that is ready. Returns the time that its copy takes."""
         is_open = all(request.generated for request in self.running) and len(self.running) < self.max_running
-        copy_seconds = 0.0
+        copy_seconds, ahead = 0.0, 0
         for request in list(self.waiting):
+            if ahead == LOOK_AHEAD:
+                break
             # The last token is always computed.
             usable = request.hashes[: (len(request.prompt) - 1) // self.model.block_tokens]
             local = self.gpu.leading(usable) if self.caches_prefixes else []
@@ -115,20 +124,22 @@ class Engine:
             if is_open and external is not None:
                 is_open = False
                 copy_seconds = self.admit(request, local, external)
+            is_overdue = request.is_deferred and time.monotonic() > request.promotion_started + OVERDUE_SECONDS
+            ahead += not (request.admitted or is_overdue)
         return copy_seconds
 
     def look_up(self, request: Request, usable: list[bytes], local: int) -> list[bytes] | None:
         """The values that the CPU tier has beyond the GPU's. None while the file tiers are being asked."""
         if not (offload := self.offload):
             return []
-        if request.promotion:
-            if not request.promotion.done():
-                return None
-            request.promotions = request.promotions + 1 if request.promotion.result() else PROMOTIONS
-            request.promotion = None
+        if request.is_deferred:
+            return None
         keys = offload.keys(usable)[local // offload.factor :]
         held = offload.cpu.leading(keys)
-        if offload.tiers and len(held) < len(keys) and request.promotions < PROMOTIONS:
+        offload.cpu.touch(held)
+        expected = set(keys).intersection(request.promotion.result()) if request.promotion else keys
+        if offload.tiers and len(held) < len(expected) and request.promotions < PROMOTIONS:
+            request.promotions, request.promotion_started = request.promotions + 1, time.monotonic()
             request.promotion = asyncio.ensure_future(offload.promote(keys))
             return None
         return blocks.split(b"".join(offload.cpu.values[key] for key in held))[local % offload.factor :]
@@ -227,7 +238,7 @@ class Engine:
             self.metrics.observe(name, value)
 
     def publish(self) -> None:
-        deferred = sum(bool(request.promotion) for request in self.waiting)
+        deferred = sum(request.is_deferred for request in self.waiting)
         self.metrics.set("num_requests_running", len(self.running))
         self.metrics.set("num_requests_waiting", len(self.waiting))
         self.metrics.set("num_requests_waiting_by_reason", deferred, reason="deferred")

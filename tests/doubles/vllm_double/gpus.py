@@ -87,6 +87,5 @@ def nvidia_smi() -> int:
     if not chosen:
         print("No devices were found")
         return 6
-    for gpu in map(readings, chosen):
-        print(", ".join(str(gpu[field]) for field in fields))
+    print("".join(", ".join(str(gpu[field]) for field in fields) + "\n" for gpu in map(readings, chosen)), end="")
     return 0

@@ -123,24 +123,23 @@ class Offload:
         await asyncio.gather(*(tier.store(chunks) for tier in self.tiers))
         self.cpu.unpin(chunks)
 
-    async def promote(self, keys: list[bytes]) -> bool:
-        """Brings a prompt's chunks from files into the CPU tier. Returns whether any came."""
+    async def promote(self, keys: list[bytes]) -> list[bytes]:
+        """Brings a prompt's chunks from files into the CPU tier. Returns the leading ones that are there now."""
         found: dict[bytes, bytes] = {}
         for tier in self.tiers:
             present = await tier.leading([key for key in keys if key not in self.cpu.values and key not in found])
             if len(found) + len(present) > self.cpu.slots:
-                return False
+                break
             # The lookup's answer is never revised, so a file that has gone is read until the request is aborted.
             while None in (values := await tier.load(present)):
                 await asyncio.sleep(REREAD_SECONDS)
             found.update(zip(present, values))
         self.cpu.touch(keys)
         found = {key: value for key, value in found.items() if key not in self.cpu.values}
-        if not self.cpu.make_room(len(found)):
-            return False
-        self.cpu.values.update(found)
-        self.cpu.touch(keys)
-        return bool(found)
+        if self.cpu.make_room(len(found)):
+            self.cpu.values.update(found)
+            self.cpu.touch(keys)
+        return self.cpu.leading(keys)
 
     async def reset(self) -> None:
         self.start_writes()

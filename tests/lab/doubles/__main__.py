@@ -12,17 +12,20 @@ from pathlib import Path
 
 from kubernetes.dynamic.exceptions import ConflictError, NotFoundError
 
-from lab.doubles import gpu, openshift_ai, platform
+from lab.doubles import dcgm, gateways, gpu, openshift_ai, platform
 from lab.doubles.cluster import Cluster
 from lab.doubles.crds import Installer
 from lab.doubles.disks import Disks
+from lab.doubles.kserve import KServe
 from lab.doubles.kuadrant import Kuadrant
 from lab.doubles.local_storage import LocalStorage
 from lab.doubles.lvms import TOPOLVM, Lvms
 from lab.doubles.odf import Odf
 from lab.doubles.operators import Operators
+from lab.doubles.proxy import Proxy
 from lab.doubles.rook import CEPHFS_DRIVER, Rook
 from lab.doubles.seed import seed
+from lab.doubles.service_ca import ServiceCa
 from lab.doubles.subscriptions import Subscriptions
 from lab.doubles.volumes import Driver, Provisioner
 from lab.layout import CEPHFS, XFS, Scratch
@@ -34,18 +37,21 @@ PASS_SECONDS = 0.2
 def doubles(cluster: Cluster) -> list[Callable[[], None]]:
     crds, disks, rook = Installer(cluster.scratch), Disks(cluster), Rook(cluster)
     lvms = Lvms(cluster, disks)
+    service_ca, proxy = ServiceCa(cluster), Proxy(cluster)
     drivers = {TOPOLVM: Driver(XFS, False, lvms.refusal), CEPHFS_DRIVER: Driver(CEPHFS, True, rook.refusal)}
     return [
         Subscriptions(cluster).reconcile,
         Operators(cluster, crds).reconcile,
         lambda: gpu.discover_features(cluster),
         gpu.GpuOperator(cluster).reconcile,
-        lambda: platform.program_gateways(cluster),
-        lambda: platform.issue_certificates(cluster),
+        lambda: dcgm.export(cluster),
+        lambda: gateways.program(cluster, proxy),
+        service_ca.reconcile,
         lambda: platform.monitor_user_workloads(cluster),
         Kuadrant(cluster).reconcile,
         openshift_ai.OpenShiftAi(cluster, crds).reconcile,
         lambda: openshift_ai.run_leader_worker_sets(cluster),
+        KServe(cluster, service_ca, proxy).reconcile,
         lvms.reconcile,
         LocalStorage(cluster, disks).reconcile,
         disks.publish,
@@ -78,7 +84,9 @@ def main(scratch: Scratch) -> None:
                 step()
             except (ConflictError, NotFoundError):
                 continue  # The object changed or went meanwhile. The next pass sees that.
-            except Exception:
+            except Exception as error:
+                if "NamespaceTerminating" in str(error):
+                    continue
                 # Like an operator, a double logs what it cannot handle and tries again.
                 place = traceback.format_tb(sys.exc_info()[2])
                 if (key := "".join(place)) not in reported:

@@ -114,6 +114,11 @@ class Api:
         self.mirror(item["kind"]).remember(patched)
         return patched
 
+    def replace(self, item: Object) -> Object:
+        replaced = self.send("put", KINDS[item["kind"]].path(*identity(item)), item)
+        self.mirror(item["kind"]).remember(replaced)
+        return replaced
+
     def delete(self, item: Object) -> None:
         if "deletionTimestamp" not in item["metadata"]:
             with suppress(NotFoundError):

@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+import json
 import time
 import zlib
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from lab.doubles.api import Api
-from lab.doubles.objects import Object, dig, identity, labels_of, name_of, namespace_of, new, now, reference
+from lab.doubles.objects import (
+    Object,
+    annotations_of,
+    dig,
+    identity,
+    labels_of,
+    name_of,
+    namespace_of,
+    new,
+    now,
+    reference,
+)
 from lab.layout import NODE, Scratch
 
 MAKER_LABEL = "lab.kvtier/made-by"
+WANTED = "lab.kvtier/wanted"
 FINALIZER = "lab.kvtier/operator"
 
 
@@ -71,6 +84,22 @@ class Cluster(Api):
 
     def ensure(self, item: Object) -> Object:
         return self.get(item["kind"], name_of(item), namespace_of(item)) or self.create(item)
+
+    def enforce(self, item: Object) -> Object:
+        """Creates an object, and replaces it whenever something else is wanted than last time."""
+        digest = f"{zlib.crc32(json.dumps(item, sort_keys=True).encode()):x}"
+        metadata = {**item["metadata"], "annotations": {**annotations_of(item), WANTED: digest}}
+        current = self.ensure({**item, "metadata": metadata})
+        if annotations_of(current).get(WANTED) == digest:
+            return current
+        return self.replace(
+            {**item, "metadata": {**metadata, "resourceVersion": current["metadata"]["resourceVersion"]}}
+        )
+
+    def is_open(self, namespace: str | None) -> bool:
+        """Whether objects can be made there."""
+        found = self.get("Namespace", namespace or "")
+        return bool(found) and "deletionTimestamp" not in found["metadata"]
 
     def keep(self, maker: str, kind: str, wanted: list[Object]) -> list[Object]:
         """Creates the wanted objects, and deletes those that this maker made and wants no longer."""

@@ -35,6 +35,8 @@ PersistentVolumeClaim            Namespaced persistentvolumeclaims v1
 Pod                              Namespaced pods v1
 Secret                           Namespaced secrets v1
 Service                          Namespaced services v1
+DaemonSet                        Namespaced daemonsets.apps v1
+EndpointSlice                    Namespaced endpointslices.discovery.k8s.io v1
 Deployment                       Namespaced deployments.apps v1
 StatefulSet                      Namespaced statefulsets.apps v1
 StorageClass                     Cluster    storageclasses.storage.k8s.io v1

@@ -43,6 +43,16 @@ def labels_of(item: Object) -> dict[str, str]:
     return dig(item, "metadata", "labels", default={})
 
 
+def annotations_of(item: Object) -> dict[str, str]:
+    return dig(item, "metadata", "annotations", default={})
+
+
+def is_true(item: Object | None, kind: str) -> bool:
+    """Whether an object's condition of this type holds."""
+    conditions = dig(item, "status", "conditions", default=[])
+    return any((each["type"], each["status"]) == (kind, "True") for each in conditions)
+
+
 def identity(item: Object) -> tuple[str | None, str]:
     return namespace_of(item), name_of(item)
 
@@ -51,6 +61,12 @@ def reference(item: Object) -> Object:
     metadata = item["metadata"]
     place = {key: metadata[key] for key in ("name", "namespace", "uid") if key in metadata}
     return {"apiVersion": item["apiVersion"], "kind": item["kind"], **place}
+
+
+def owned_by(owner: Object) -> Object:
+    """Metadata that has Kubernetes delete an object with its owner."""
+    link = {key: value for key, value in reference(owner).items() if key != "namespace"}
+    return {"ownerReferences": [{**link, "controller": True, "blockOwnerDeletion": True}]}
 
 
 def observed(item: Object) -> Object:
@@ -65,21 +81,27 @@ def condition(kind: str, holds: bool, reason: str | None = None, message: str = 
     return {"type": kind, "status": str(holds), "reason": reason or kind, "message": message, **more}
 
 
-def selects(selector: Object | None, node: Object) -> bool:
-    """Whether a node selector matches. An absent one matches every node."""
-    labels = labels_of(node)
+def matches(selector: Object, item: Object) -> bool:
+    """Whether a label selector matches."""
+    labels = labels_of(item)
 
     def holds(rule: Object) -> bool:
         is_listed = labels.get(rule["key"]) in rule.get("values", [])
         exists = rule["key"] in labels
         return {"In": is_listed, "NotIn": not is_listed, "Exists": exists, "DoesNotExist": not exists}[rule["operator"]]
 
-    terms = dig(selector, "nodeSelectorTerms", default=[{}])
-    return any(all(map(holds, term.get("matchExpressions", []))) for term in terms)
+    return selector.get("matchLabels", {}).items() <= labels.items() and all(
+        map(holds, selector.get("matchExpressions", []))
+    )
+
+
+def selects(selector: Object | None, node: Object) -> bool:
+    """Whether a node selector matches. An absent one matches every node."""
+    return any(matches(term, node) for term in dig(selector, "nodeSelectorTerms", default=[{}]))
 
 
 def idle_workload(kind: str, name: str, namespace: str, labels: dict[str, str]) -> Object:
-    """A Deployment or StatefulSet of one real pod that does nothing."""
+    """A Deployment, DaemonSet or StatefulSet of one real pod that does nothing."""
     container = {
         "name": "main",
         "image": PROBE_IMAGE,

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from lab import layout
 from lab.layout import Scratch
-from lab.sandbox import ceph, control_plane, isolation, node
+from lab.sandbox import ceph, control_plane, isolation, node, services
 from lab.sandbox.processes import LabError, Processes
 
 
@@ -49,6 +49,7 @@ def main(scratch: Scratch) -> None:
         lambda: ceph.start(processes, scratch, s3_keys),
         lambda: control_plane.start(processes, scratch),
         lambda: node.start(processes, scratch),
+        lambda: services.start(processes, scratch),
         lambda: start_doubles(processes, scratch),
     )
     variables = {
@@ -57,6 +58,7 @@ def main(scratch: Scratch) -> None:
         "LAB_API": layout.api_url(layout.STRICT_API_PORT),
         "LAB_TOKEN": token,
         "LAB_CA": scratch.certificate,
+        "LAB_SERVICE_CA": scratch.service_ca,
         "LAB_S3_ENDPOINT": layout.S3_ENDPOINT,
         "LAB_S3_BUCKET": layout.S3_BUCKET,
         "LAB_S3_ACCESS_KEY": s3_keys.access,

@@ -8,7 +8,15 @@ import ssl
 import sys
 import urllib.request
 
-from lab.layout import API_SERVER_PORT, NODE_ADDRESS, STRICT_API_PORT, Scratch, api_url
+from lab.layout import (
+    API_SERVER_PORT,
+    API_SERVICE_ADDRESS,
+    NODE_ADDRESS,
+    SERVICE_NETWORK,
+    STRICT_API_PORT,
+    Scratch,
+    api_url,
+)
 from lab.sandbox.processes import Processes, listens, run
 
 # OpenShift holds ordinary pods to its restricted-v2 constraints in every namespace. This is the nearest thing.
@@ -30,9 +38,10 @@ ADMISSION = {
 
 def make_credentials(scratch: Scratch) -> str:
     """Writes one certificate for every purpose, and the kubeconfigs. Returns the administrator's token."""
+    names = f"IP:127.0.0.1,IP:{NODE_ADDRESS},IP:{API_SERVICE_ADDRESS},DNS:localhost,DNS:kubernetes.default.svc"
     run(
         *("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "30", "-subj", "/CN=kvtier-lab"),
-        *("-addext", f"subjectAltName=IP:127.0.0.1,IP:{NODE_ADDRESS},DNS:localhost"),
+        *("-addext", f"subjectAltName={names}"),
         *("-addext", "keyUsage=digitalSignature,keyEncipherment,keyCertSign"),
         *("-keyout", scratch.key, "-out", scratch.certificate),
     )
@@ -89,7 +98,7 @@ def start(processes: Processes, scratch: Scratch) -> None:
         f"--service-account-key-file={scratch.key}",
         f"--service-account-signing-key-file={scratch.key}",
         "--service-account-issuer=https://kubernetes.default.svc",
-        "--service-cluster-ip-range=10.96.0.0/24",
+        f"--service-cluster-ip-range={SERVICE_NETWORK}",
         "--allow-privileged",
         "--kubelet-preferred-address-types=InternalIP",
         f"--kubelet-client-certificate={scratch.certificate}",

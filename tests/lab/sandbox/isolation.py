@@ -6,7 +6,7 @@ import socket
 from pathlib import Path
 
 from lab import cgroups
-from lab.layout import CEPHFS, NODE, NODE_ADDRESS, XFS, Scratch
+from lab.layout import CEPHFS, GPU_READINGS, NODE, NODE_ADDRESS, SERVICE_NETWORK, XFS, Scratch
 from lab.sandbox.processes import run
 
 # kubelet insists on these global values. It is shown plain files instead.
@@ -33,6 +33,7 @@ def isolate(scratch: Scratch) -> None:
     run("ip", "link", "add", "cni0", "address", "02:00:00:00:00:01", "type", "bridge")
     run("ip", "address", "add", f"{NODE_ADDRESS}/24", "dev", "cni0")
     run("ip", "link", "set", "cni0", "up")
+    run("ip", "route", "add", SERVICE_NETWORK, "dev", "cni0")
 
 
 def mount_own_cgroups() -> None:
@@ -58,6 +59,7 @@ def mount_own_state(scratch: Scratch) -> None:
         run("mount", "--bind", scratch.root / target, f"/{target}")
     XFS.mkdir(parents=True)
     CEPHFS.mkdir()
+    GPU_READINGS.mkdir()
 
 
 def shield_sysctls(scratch: Scratch) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from lab.layout import IMAGE_PROGRAMS, NODE, NODE_ADDRESS, Scratch
+from lab.layout import NODE, NODE_ADDRESS, SERVICE_NETWORK, Scratch
 from lab.sandbox import images
 from lab.sandbox.control_plane import fetch
 from lab.sandbox.processes import Processes, run
@@ -34,7 +34,12 @@ NETWORK = {
             "type": "bridge",
             "bridge": "cni0",
             "isGateway": True,
-            "ipam": {"type": "host-local", "subnet": f"{NODE_ADDRESS.rpartition('.')[0]}.0/24"},
+            "hairpinMode": True,
+            "ipam": {
+                "type": "host-local",
+                "subnet": f"{NODE_ADDRESS.rpartition('.')[0]}.0/24",
+                "routes": [{"dst": SERVICE_NETWORK}],
+            },
         }
     ],
 }
@@ -43,7 +48,7 @@ NETWORK = {
 def start(processes: Processes, scratch: Scratch) -> None:
     start_containerd(processes, scratch)
     # Before kubelet starts, so that its first report lists them.
-    for build in (images.pause, images.probe):
+    for build in (images.pause, images.probe, images.vllm, images.replay):
         archive = scratch.root / "image.tar"
         archive.write_bytes(build())
         run("ctr", "--namespace=k8s.io", "images", "import", archive)
@@ -62,8 +67,10 @@ def start_containerd(processes: Processes, scratch: Scratch) -> None:
     spec = json.loads(run("ctr", "oci", "spec"))
     # Its 1024 open files are far fewer than a real node allows.
     del spec["process"]["rlimits"]
-    programs = {"source": str(IMAGE_PROGRAMS), "destination": images.PROGRAMS_MOUNT}
-    spec["mounts"].append({**programs, "type": "bind", "options": ["rbind", "ro"]})
+    for target, source in images.MOUNTS.items():
+        spec["mounts"].append(
+            {"source": str(source), "destination": target, "type": "bind", "options": ["rbind", "ro"]}
+        )
     settings = CONTAINERD.format(
         pause=images.PAUSE_IMAGE,
         networks=scratch.write("networks/lab.conflist", json.dumps(NETWORK)).parent,
@@ -90,6 +97,8 @@ def kubelet_settings(scratch: Scratch) -> dict[str, object]:
         "failSwapOn": False,
         "makeIPTablesUtilChains": False,
         "resolvConf": "",
+        "clusterDNS": [NODE_ADDRESS],
+        "clusterDomain": "cluster.local",
         "volumePluginDir": str(scratch.root / "volume-plugins"),
         # A collected image could not be pulled again.
         "imageGCHighThresholdPercent": 100,
