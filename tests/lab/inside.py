@@ -9,98 +9,32 @@ import subprocess
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pytest
 
-from lab.doubles.catalog import ALL, MARKETPLACE, PACKAGES
-from lab.doubles.objects import Object, dig, idle_workload, new
-from lab.layout import NODE
+from lab.doubles.objects import Object, dig, is_true, name_of, new
+from lab.inside_support import (
+    DISK,
+    apply,
+    cached_tokens,
+    claim,
+    expect,
+    faults,
+    get,
+    kubectl,
+    lvm_cluster,
+    model_gateway,
+    model_service,
+    output_of,
+    pod,
+    subscription,
+    until,
+    workload_pods,
+)
+from lab.layout import NODE, REPLAY_IMAGE
 
-DISK = "/dev/disk/by-id/nvme-lab-"
 ODF = "openshift-storage"
-PATIENCE_SECONDS = 40
-
-
-def kubectl(*arguments: str, stdin: str | None = None) -> str:
-    done = subprocess.run(["kubectl", *arguments], input=stdin, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def until(holds: Callable[[], Any]) -> Any:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while True:
-        try:
-            outcome = holds()
-            assert outcome
-            return outcome
-        except AssertionError:
-            if time.monotonic() > deadline:
-                raise
-        time.sleep(0.3)
-
-
-def apply(*items: Object) -> None:
-    """Tries again while a CRD is on its way."""
-    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-    until(lambda: kubectl("apply", "--server-side", "-f", "-", stdin=listing))
-
-
-def get(what: str, namespace: str = "default") -> Object:
-    return json.loads(kubectl("get", what, "-n", namespace, "-o", "json"))
-
-
-def expect(what: str, namespace: str, *texts: str) -> Object:
-    def holds() -> Object:
-        item = get(what, namespace)
-        for text in texts:
-            assert text in json.dumps(item), json.dumps(item)
-        return item
-
-    return until(holds)
-
-
-def faults(data: dict[str, str]) -> None:
-    kubectl("replace", "-f", "-", stdin=json.dumps(new("ConfigMap", "faults", "lab", data=data)))
-
-
-def subscription(package: str, namespace: str, **spec: str) -> list[Object]:
-    scope = {} if ALL in PACKAGES[package].modes else {"targetNamespaces": [namespace]}
-    source = {"name": package, "source": "lab-mirror", "sourceNamespace": MARKETPLACE}
-    return [
-        new("Namespace", namespace),
-        new("OperatorGroup", "group", namespace, spec=scope),
-        new("Subscription", package, namespace, spec=source | spec),
-    ]
-
-
-def lvm_cluster(name: str, disk: str) -> Object:
-    device_class = {"name": "cache", "deviceSelector": {"paths": [DISK + disk]}}
-    return new("LVMCluster", name, "lvms", spec={"storage": {"deviceClasses": [device_class]}})
-
-
-def claim(name: str, storage_class: str, mode: str) -> Object:
-    spec = {"storageClassName": storage_class, "accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
-    return new("PersistentVolumeClaim", name, "default", spec=spec)
-
-
-def pod(name: str, script: str, volume: Object) -> Object:
-    spec = idle_workload("Deployment", name, "default", {})["spec"]["template"]["spec"]
-    mounts = [{"name": "data", "mountPath": "/data"}]
-    spec["containers"][0] |= {"command": ["sh", "-ec", script], "volumeMounts": mounts}
-    return new("Pod", name, "default", spec=spec | {"restartPolicy": "Never", "volumes": [{"name": "data", **volume}]})
-
-
-def output_of(item: Object) -> str:
-    apply(item)
-    name = item["metadata"]["name"]
-    until(lambda: get(f"pod/{name}")["status"]["phase"] in ("Succeeded", "Failed"))
-    output = kubectl("logs", name)
-    assert get(f"pod/{name}")["status"]["phase"] == "Succeeded", output
-    return output
 
 
 @pytest.mark.skipif(os.environ.get("LAB_SCHEMAS") != "real", reason="the real CRDs are not at hand")
@@ -286,6 +220,66 @@ def test_images_and_pod_security() -> None:
     expect("pod/unknown", "default", "ImagePull")
     with pytest.raises(AssertionError, match="violates PodSecurity"):
         kubectl("run", "unrestricted", "--image=localhost/kvtier-probe:lab")
+
+
+def test_a_model_is_served_through_the_gateway() -> None:
+    client = pod("client", "sleep 600", {"configMap": {"name": "openshift-service-ca.crt"}})
+    client["spec"]["containers"][0]["image"] = REPLAY_IMAGE
+    faults({"vllm-environment": "VLLM_DOUBLE_PREFILL_SECONDS=0"})
+    apply(*model_gateway("Same"), claim("kv", "ocs-cephfs", "ReadWriteMany"), model_service(4, ""), client)
+    expect("llminferenceservice/tiny", "default", "NotAllowedByListeners")
+    expect("deployment/tiny-kserve", "default", '"readyReplicas": 2', "VLLM_DOUBLE_PREFILL_SECONDS")
+    assert kubectl("exec", "client", "--", "aiperf", "--version").strip() == "0.13.0"
+    url = "https://models-class.openshift-ingress.svc.cluster.local/default/tiny"
+    assert cached_tokens(url) == "404"
+
+    apply(*model_gateway("All"))
+    kubectl("wait", "llminferenceservice/tiny", "--for=condition=Ready")
+    assert url in [address["url"] for address in get("llminferenceservice/tiny")["status"]["addresses"]]
+    token = kubectl("create", "token", "default").strip()
+    assert (cached_tokens(url), cached_tokens(url, "unknown"), cached_tokens(url, token)) == ("401", "401", "403")
+    kubectl("create", "role", "caller", "--verb=get", "--resource=llminferenceservices.serving.kserve.io")
+    kubectl("create", "rolebinding", "caller", "--role=caller", "--serviceaccount=default:default")
+    assert [cached_tokens(url, token) for _ in range(3)] == [0, 192, 192]
+
+    def inside_each(script: str) -> list[str]:
+        return sorted(
+            kubectl("exec", name_of(each), "-c", "main", "--", "sh", "-c", script).strip() for each in workload_pods()
+        )
+
+    # One replica took all three, and both see its files on the shared tier.
+    until(lambda: inside_each("find /mnt/kv-cache-1 -name '*.bin' | wc -l") == ["0", "12"])
+    until(lambda: inside_each("find /mnt/kv-cache-0 -name '*.bin' | wc -l") == ["12", "12"])
+    assert cached_tokens("https://tiny-kserve-workload-svc.default.svc:8000") == 192
+    power = kubectl("exec", "client", "--", "wget", "-qO-", "http://nvidia-dcgm-exporter.gpu.svc:9400/metrics")
+    assert power.count('namespace="default",pod="tiny-kserve-') == 8
+
+
+def test_a_change_waits_for_gpus_while_the_service_says_ready() -> None:
+    config = {
+        "kv_connector": "OffloadingConnector",
+        "kv_role": "kv_both",
+        "kv_connector_extra_config": {"cpu_bytes_to_use": 2**24},
+    }
+    apply(model_service(4, f"--kv-transfer-config '{json.dumps(config)}'\n--lost-after-a-newline"))
+    until(lambda: "Insufficient nvidia.com/gpu" in json.dumps(workload_pods()))
+    assert is_true(expect("llminferenceservice/tiny", "default", '"observedGeneration": 2'), "Ready")
+
+    kubectl("annotate", "llminferenceservice/tiny", "serving.kserve.io/stop=true")
+    until(lambda: not workload_pods())
+    kubectl("annotate", "llminferenceservice/tiny", "serving.kserve.io/stop-")
+    expect("deployment/tiny-kserve", "default", '"readyReplicas": 2')
+    assert "offloading spec with name: CPUOffloadingSpec" in kubectl("logs", "deployment/tiny-kserve", "-c", "main")
+
+    faults({})
+    kubectl("delete", "llminferenceservice/tiny", "pod/client", "pvc/kv")
+    until(lambda: not workload_pods() and not [each for each in get("pvc")["items"] if "tiny" in name_of(each)])
+
+
+@pytest.mark.parametrize(("variable", "filesystem"), [("LAB_XFS", "xfs"), ("LAB_CEPHFS", "fuse.ceph-fuse")])
+def test_the_command_has_a_folder_on_each_filesystem(variable: str, filesystem: str) -> None:
+    found = subprocess.check_output(["findmnt", "--noheadings", "--output=FSTYPE", os.environ[variable]], text=True)
+    assert found.strip() == filesystem
 
 
 def test_a_one_copy_filesystem_and_an_external_cluster() -> None:

@@ -11,6 +11,7 @@ import mmap
 import os
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,10 @@ class Offload:
 
     def map_region(self, size: int) -> None:
         """The files are sparse, so the room that real ones would take is counted here."""
-        room = shutil.disk_usage(SHM).free - sum(path.stat().st_size for path in SHM.glob("vllm_offload_*.mmap"))
+        room = shutil.disk_usage(SHM).free
+        for path in SHM.glob("vllm_offload_*.mmap"):
+            with suppress(FileNotFoundError):
+                room -= path.stat().st_size
         self.region = SHM / f"vllm_offload_{time.time_ns()}.mmap"
         self.region.touch(0o600)
         with self.region.open("r+b") as file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from functools import reduce
 
 from kubernetes.dynamic.exceptions import BadRequestError, UnprocessibleEntityError
@@ -124,7 +125,10 @@ class KServe:
             if not (config := next(filter(None, found), None)):
                 raise SpecError(f"LLMInferenceServiceConfig {name!r} not found")
             specs.append(config.get("spec", {}))
-        return kserve_pods.rendered(service, reduce(kserve_pods.merge, [*specs, service.get("spec", {})]))
+        faults = [word.partition("=") for word in shlex.split(self.cluster.fault("vllm-environment"))]
+        main = {"name": "main", "env": [{"name": name, "value": value} for name, _, value in faults]}
+        specs += [service.get("spec", {}), {"template": {"containers": [main]}}]
+        return kserve_pods.rendered(service, reduce(kserve_pods.merge, specs))
 
     def own(self, service: Object, wanted: list[Object]) -> list[Object]:
         kept = {(each["kind"], name_of(each)) for each in wanted}
