@@ -11,6 +11,7 @@ import mmap
 import os
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,10 @@ class Offload:
 
     def map_region(self, size: int) -> None:
         """The files are sparse, so the room that real ones would take is counted here."""
-        room = shutil.disk_usage(SHM).free - sum(path.stat().st_size for path in SHM.glob("vllm_offload_*.mmap"))
+        room = shutil.disk_usage(SHM).free
+        for path in SHM.glob("vllm_offload_*.mmap"):
+            with suppress(FileNotFoundError):
+                room -= path.stat().st_size
         self.region = SHM / f"vllm_offload_{time.time_ns()}.mmap"
         self.region.touch(0o600)
         with self.region.open("r+b") as file:
@@ -123,24 +127,23 @@ class Offload:
         await asyncio.gather(*(tier.store(chunks) for tier in self.tiers))
         self.cpu.unpin(chunks)
 
-    async def promote(self, keys: list[bytes]) -> bool:
-        """Brings a prompt's chunks from files into the CPU tier. Returns whether any came."""
+    async def promote(self, keys: list[bytes]) -> list[bytes]:
+        """Brings a prompt's chunks from files into the CPU tier. Returns the leading ones that are there now."""
         found: dict[bytes, bytes] = {}
         for tier in self.tiers:
             present = await tier.leading([key for key in keys if key not in self.cpu.values and key not in found])
             if len(found) + len(present) > self.cpu.slots:
-                return False
+                break
             # The lookup's answer is never revised, so a file that has gone is read until the request is aborted.
             while None in (values := await tier.load(present)):
                 await asyncio.sleep(REREAD_SECONDS)
             found.update(zip(present, values))
         self.cpu.touch(keys)
         found = {key: value for key, value in found.items() if key not in self.cpu.values}
-        if not self.cpu.make_room(len(found)):
-            return False
-        self.cpu.values.update(found)
-        self.cpu.touch(keys)
-        return bool(found)
+        if self.cpu.make_room(len(found)):
+            self.cpu.values.update(found)
+            self.cpu.touch(keys)
+        return self.cpu.leading(keys)
 
     async def reset(self) -> None:
         self.start_writes()
