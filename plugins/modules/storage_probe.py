@@ -38,6 +38,12 @@ options:
     description: As vLLM's C(n_write_threads).
     type: int
     default: 16
+  sweep:
+    description:
+      - Pairs of a file size and a thread count. Each is written and then read, in place of the four jobs.
+      - They share four times O(seconds), with at least a second for each job.
+    type: list
+    elements: list
   fio_dir:
     description: Where to look for fio before C(PATH). Beside the Python that runs the module if omitted.
     type: str
@@ -90,6 +96,7 @@ def main() -> None:
             "seconds": {"type": "int", "default": 8},
             "read_threads": {"type": "int", "default": VLLM.read_threads},
             "write_threads": {"type": "int", "default": VLLM.write_threads},
+            "sweep": {"type": "list", "elements": "list"},
             "fio_dir": {"type": "str"},
             "check_only": {"type": "bool", "default": False},
         },

@@ -58,6 +58,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._common.errors import about
+from ..module_utils._common.memory import uncollected
 from ..module_utils._common.module import finish
 from ..module_utils._common.values import integer
 from ..module_utils._settings.definitions import checked
@@ -67,6 +68,7 @@ from ..module_utils._trace.reader import read_trace
 from ..module_utils._trace.synthetic import synthetic_workload
 
 
+@uncollected()
 def describe(options: dict[str, Any]) -> dict[str, Any]:
     with about("capacities"):
         capacities = [integer(capacity) for capacity in options["capacities"] or []]

@@ -10,7 +10,7 @@ import pytest
 
 from support import DATA, FAST_TIER, ROOT, lines, mooncake, needs_shared, playbook, save, snapshot
 
-QUICK = {"fio_seconds": "1", "fio_size": "128Mi", "concurrency": "8", "duration": 120}
+QUICK = {"fio_seconds": "1", "fio_size": "128Mi", "concurrency": "8", "duration": 120, "sizing": "no"}
 
 
 def results_of(run):

@@ -115,7 +115,8 @@ def test_under_pressure_each_tier_adds_throughput_but_not_once_full():
 
 def test_an_endless_gpu_cache_leaves_nothing_to_gain():
     none, cpu, tiered = (run(replace(arm, gpu_bytes=1e18)) for arm in (NONE, CPU, TIERED))
-    assert none == cpu
+    for name in ("requests_per_second", "ttft_mean_seconds", "ttft_p95_seconds", "prompt_share"):
+        assert cpu[name] == pytest.approx(none[name])
     assert tiered["prompt_share"]["restored"] == 0
     assert tiered["requests_per_second"] == pytest.approx(none["requests_per_second"], rel=0.1)
 

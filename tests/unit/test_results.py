@@ -32,7 +32,14 @@ from support import (
 
 
 def assessed(tmp_path, **given):
-    given = {"results_dir": str(tmp_path), "run_id": "run", "tiers": [FAST_TIER], "duration": 600, **given}
+    given = {
+        "results_dir": str(tmp_path),
+        "run_id": "run",
+        "tiers": [FAST_TIER],
+        "duration": 600,
+        "sizing": False,
+        **given,
+    }
     settings = resolve({f"kvtier_{name}": value for name, value in given.items()}, "localhost", True)
     settings["run_dir"] = str(tmp_path / "run")
     plan(settings, check_mode=False)

@@ -12,14 +12,17 @@ from .._common.vllm import VLLM
 from .._crossover.costs import engine_costs
 from .._crossover.curves import Curves
 from .._crossover.tiers import calibration_doubts, cpu_entry, plotted, storage_entry
+from .._crossover.tuning import tuning
 from .._results.evidence import ASSESSMENT, Run
 from .._settings.definitions import ASSESSED, PREFIX
 from .._settings.setting import Settings
 from .._storage import figures
 from .._storage.figures import Storage
 from .._trace.profile import Profile
-from .inputs import Inputs, probe_stage, read_inputs
+from .candidates import candidates
+from .inputs import Inputs, probe_stage, read_inputs, tuning_stage
 from .predictions import predict_arms
+from .sizing import why_unsized
 
 VERSION = "0.1.0"
 
@@ -34,10 +37,15 @@ def _storage(run: Run, tier: Settings, inputs: Inputs) -> Storage:
         return figures.probed(stage.output, inputs.model.geometry.file_bytes)
 
 
-def _tiers(settings: Settings, storage: dict[str, Storage], curves: Curves, profile: Profile) -> dict[str, Any]:
+def _tiers(
+    run: Run, settings: Settings, storage: dict[str, Storage], curves: Curves, profile: Profile
+) -> dict[str, Any]:
     tiers = {"cpu": {**cpu_entry(curves), "shared": False, "size_bytes": settings["cpu_size"]}}
     for tier in settings["tiers"]:
         entry = storage_entry(curves, tier["name"], storage[tier["name"]])
+        sweep = run.read(tuning_stage(tier)) if settings["tune"] else None
+        points = figures.swept(sweep.output) if sweep else []
+        entry["tuning"] = None if tier["s3"] else tuning(curves.geometry, storage[tier["name"]], tier, points)
         tiers[tier["name"]] = {**entry, "shared": tier["shared"], "size_bytes": tier["size"]}
     for entry, suffix in product(tiers.values(), ("", "_p99")):
         unknown = "source" in entry and entry[f"restore_curve{suffix}"] is None
@@ -53,8 +61,10 @@ def assess(settings: Settings, check_mode: bool) -> bool:
     storage = {tier["name"]: _storage(run, tier, inputs) for tier in settings["tiers"]}
     curves = Curves(geometry, engine_costs(geometry, inputs.calibration), inputs.calibration)
     profile = Profile(inputs.workload)
-    tiers = _tiers(settings, storage, curves, profile)
-    predictions = predict_arms(settings, inputs, storage, curves, tiers)
+    tiers = _tiers(run, settings, storage, curves, profile)
+    arms = candidates(settings, storage, inputs.model.headroom.kv_bytes, curves)
+    predictions = predict_arms(settings, inputs.workload, arms, tiers)
+    unsized = [f"Nothing was sized: {cause}."] if settings["sizing"] and (cause := why_unsized(settings)) else []
     typical_tokens = round((trace := profile.describe())["mean_input_tokens"])
     output = {
         **inputs.model.describe(),
@@ -73,8 +83,9 @@ def assess(settings: Settings, check_mode: bool) -> bool:
         "tiers": tiers,
         "arms": predictions["arms"],
         "cross_checks": predictions["cross_checks"],
+        "sizing": predictions["sizing"],
         "versions": {"collection": VERSION, "ansible_core": settings["ansible_version"], "vllm_modelled": VLLM.version},
-        "warnings": inputs.warnings + calibration_doubts(curves, list(tiers)),
+        "warnings": inputs.warnings + calibration_doubts(curves, list(tiers)) + unsized,
     }
     given = {
         "settings": {PREFIX + setting.name: settings[setting.name] for setting in ASSESSED},

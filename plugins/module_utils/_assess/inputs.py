@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from .._common import words
 from .._common.errors import UserError, about
 from .._common.gpu import gpu_of
 from .._crossover.calibration import Calibration, read_calibration
+from .._crossover.tuning import sweep_shape
+from .._geometry.layout import Geometry
 from .._geometry.model import Model, serving_doubts, size_model
 from .._geometry.source import find_model
 from .._probe.jobs import Shape
@@ -23,6 +26,7 @@ from .._storage import figures
 from .._storage.figures import Storage
 from .._trace.source import workload_for
 from .._trace.workload import Workload
+from .sizing import why_unsized
 
 # Evidence and reports take a few MiB.
 _RESULTS_ROOM = 8 * 2**20
@@ -33,17 +37,22 @@ _FILE_SIZE = "KV file bytes (from kvtier_model, kvtier_tensor_parallel, kvtier_k
 @dataclass(frozen=True)
 class Inputs:
     model: Model
-    workload: Workload
     calibration: Calibration | None
     # The tiers that need no probe, and the fio output that they were read from.
     storage: dict[str, Storage]
     recordings: dict[str, dict[str, str]]
     warnings: list[str]
+    settings: Settings
+
+    @cached_property
+    def workload(self) -> Workload:
+        """Read when first needed, since a trace can be large."""
+        return workload_for(self.settings, self.model.geometry.max_context)
 
 
 def _model(settings: Settings, warnings: list[str]) -> Model:
     names = ("tensor_parallel", "kv_cache_dtype", "block_size", "gpu_memory_utilization", "gpu_kv_tokens")
-    serving = {name: settings[name] for name in names} | {"gpu": gpu_of(settings)}
+    serving: dict[str, Any] = {name: settings[name] for name in names} | {"gpu": gpu_of(settings)}
     with about("kvtier_model"):
         source = find_model(settings["model"])
     model = size_model(source, max_context=settings["max_context"], **serving)
@@ -65,6 +74,19 @@ def _model(settings: Settings, warnings: list[str]) -> Model:
     return model
 
 
+def _check_sizing(settings: Settings, model: Model) -> None:
+    owned, peak, gpus = settings["gpus_owned"], settings["peak_concurrency"], model.geometry.tensor_parallel
+    if bool(owned) != bool(peak):
+        raise UserError("kvtier_gpus_owned and kvtier_peak_concurrency go together. Set both, or neither.")
+    if owned and owned < gpus:
+        raise UserError(
+            f"kvtier_gpus_owned: one replica takes {gpus} GPUs, which is more than {owned}. Count single GPUs, not "
+            "nodes, or lower kvtier_tensor_parallel."
+        )
+    if owned and (cause := why_unsized(settings)):
+        raise UserError(f"kvtier_gpus_owned needs sizing, but {cause}. Change that, or leave it unset.")
+
+
 def read_inputs(settings: Settings) -> Inputs:
     if settings["tiers"] is None:
         raise UserError(
@@ -72,6 +94,7 @@ def read_inputs(settings: Settings) -> Inputs:
         )
     warnings: list[str] = []
     model = _model(settings, warnings)
+    _check_sizing(settings, model)
     geometry, calibration = model.geometry, None
     if settings["calibration"]:
         with about("kvtier_calibration"):
@@ -86,12 +109,15 @@ def read_inputs(settings: Settings) -> Inputs:
             elif tier["read_bytes_per_second"]:
                 rates = (tier["read_bytes_per_second"], tier["write_bytes_per_second"])
                 storage[name] = figures.stated(*rates, tier["read_p99_seconds"])
-    workload = workload_for(settings, geometry.max_context)
-    return Inputs(model, workload, calibration, storage, recordings, warnings)
+    return Inputs(model, calibration, storage, recordings, warnings, settings)
 
 
 def probe_stage(tier: Settings) -> str:
     return f"probe-{tier['name']}"
+
+
+def tuning_stage(tier: Settings) -> str:
+    return f"tuning-{tier['name']}"
 
 
 def _probe(settings: Settings, tier: Settings, file_bytes: int) -> dict[str, Any]:
@@ -105,6 +131,7 @@ def _probe(settings: Settings, tier: Settings, file_bytes: int) -> dict[str, Any
     return {
         "tier": tier["name"],
         "stage": probe_stage(tier),
+        "title": f"four fio jobs on tier {tier['name']}",
         "path": tier["path"],
         "shape": asdict(shape),
         # Set-up puts fio beside the controller's Python, which the host's modules may not be using.
@@ -116,6 +143,24 @@ def _probe(settings: Settings, tier: Settings, file_bytes: int) -> dict[str, Any
             "kvtier_fio_seconds": shape.seconds,
             "kvtier_fio_size": shape.data_bytes,
         },
+    }
+
+
+def _tuning_probe(settings: Settings, tier: Settings, geometry: Geometry) -> dict[str, Any]:
+    # On a cluster, every probe of storage that others use is checked for this consent.
+    if tier["path"] and tier["shared"] and not settings["allow_shared_load"]:
+        raise UserError(
+            f"kvtier_tune: tier {tier['name']} is shared, and tuning loads it for longer. Set "
+            "kvtier_allow_shared_load, or leave kvtier_tune off."
+        )
+    usual = _probe(settings, tier, geometry.file_bytes // geometry.blocks_per_file)
+    shape = sweep_shape(geometry, Shape(**usual["shape"]))
+    return {
+        **usual,
+        "stage": tuning_stage(tier),
+        "title": f"{2 * len(shape.sweep)} short fio jobs to tune tier {tier['name']}",
+        "shape": asdict(shape),
+        "inputs": {name: value for name, value in usual["inputs"].items() if not name.endswith("_threads")},
     }
 
 
@@ -138,12 +183,17 @@ def _prepare_results_dir(run: Run, check_mode: bool) -> bool:
 
 def plan(settings: Settings, check_mode: bool) -> dict[str, Any]:
     """The probes that this run still needs."""
-    run, file_bytes = Run(Path(settings["run_dir"])), read_inputs(settings).model.geometry.file_bytes
+    run, inputs = Run(Path(settings["run_dir"])), read_inputs(settings)
+    geometry, tiers = inputs.model.geometry, [tier for tier in settings["tiers"] if tier["path"] or is_on_cluster(tier)]
     # A damaged one should stop the run now, not after the probes.
     run.read(ASSESSMENT)
-    wanted = [_probe(settings, tier, file_bytes) for tier in settings["tiers"] if tier["path"] or is_on_cluster(tier)]
+    wanted = [_probe(settings, tier, geometry.file_bytes) for tier in tiers]
+    wanted += [_tuning_probe(settings, tier, geometry) for tier in tiers if settings["tune"] and not tier["s3"]]
     probes = [probe for probe in wanted if not run.has_measured(probe["stage"], probe["inputs"])]
-    changed = _prepare_results_dir(run, check_mode)
+    if probes:
+        # So should a bad trace. With nothing to probe, the next step reads it at once.
+        workload_for(settings, geometry.max_context)
+    changed = _prepare_results_dir(run, check_mode or not probes) and bool(probes)
     # In check mode the default tier's directory has not been made.
     ready = [probe for probe in probes if not (changed and check_mode and probe["path"] == settings["results_dir"])]
     return {
@@ -158,7 +208,10 @@ def record_probe(run_dir: Path, planned: dict[str, Any], output: dict[str, Any],
     """Evidence is never replaced, so a failed job must not become evidence."""
     run = Run(run_dir)
     with about(f"tier {planned['tier']}"):
-        figures.probed(output, planned["shape"]["file_bytes"])
+        if planned["shape"].get("sweep"):
+            figures.swept(output)
+        else:
+            figures.probed(output, planned["shape"]["file_bytes"])
     if run.has_measured(planned["stage"], planned["inputs"]):
         return False
     return run.write(planned["stage"], planned["inputs"], output, check_mode)

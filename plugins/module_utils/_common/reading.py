@@ -98,7 +98,15 @@ def _stream_values(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
     if _is_whole(first):
         yield from _values(first, path, number)
         for number, line in lines:
-            yield from _values(line, path, number)
+            # Nearly every line is one value and its line end. Only the others need a search, or a message.
+            try:
+                value, end = _DECODER.raw_decode(line)
+            except (ValueError, RecursionError):
+                end = 0
+            if end and line[end:] in ("", "\n"):
+                yield number, value
+            else:
+                yield from _values(line, path, number)
         return
     second = next(lines, (0, ""))[1]
     if second.startswith("{") and _is_whole(second) and not first.lstrip().startswith("["):
@@ -109,10 +117,11 @@ def _stream_values(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
 
 def json_records(path: Path) -> Iterator[tuple[str, Any]]:
     """Each record with its place in the file. JSON Lines are streamed."""
+    name = str(path)
     with open_text(path) as stream:
         for line, value in _stream_values(stream, path):
             if isinstance(value, list):
                 for index, item in enumerate(value, 1):
-                    yield f"{path}, item {index} of the list at line {line}", item
+                    yield f"{name}, item {index} of the list at line {line}", item
             else:
-                yield f"{path}, line {line}", value
+                yield f"{name}, line {line}", value

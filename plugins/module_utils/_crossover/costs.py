@@ -14,7 +14,7 @@ _ARITHMETIC_EFFICIENCY = 0.6
 _BANDWIDTH_EFFICIENCY = 0.75
 # The least that a sum across GPUs takes, and the scheduler's and sampler's own time in a step.
 _REDUCTION_SECONDS = 10e-6
-STEP_OVERHEAD_SECONDS = 1e-3
+_STEP_OVERHEAD_SECONDS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,26 @@ class Costs:
     request_seconds_per_token: float = 0.7e-6
     # One stage of a restore handing over to the next, on an idle engine. As measured on an H100 host.
     handover_seconds: float = 0.005
+    # In eager mode, launching a step's kernels can take longer than running them. Only a calibration shows that.
+    launch_seconds: float = 0.0
+
+    def slowed(self, factor: float) -> Costs:
+        """With all the GPUs' work taking this many times as long."""
+        names = ("dense", "expert", "token", "pair", "launch")
+        return replace(
+            self,
+            cache_read_seconds_per_byte=self.cache_read_seconds_per_byte * factor,
+            **{f"{name}_seconds": getattr(self, f"{name}_seconds") * factor for name in names},
+        )
+
+    def host_seconds(self, gpus: int) -> float:
+        """A step's time in the engine's process. A lone GPU's worker is in it too, for at most the shortest step."""
+        return self.step_floor(1) if gpus == 1 else _STEP_OVERHEAD_SECONDS
 
     def step_floor(self, tokens: int) -> float:
+        return max(self.launch_seconds, self.weight_seconds(tokens))
+
+    def weight_seconds(self, tokens: int) -> float:
         return self.dense_seconds + self.expert_seconds * (1 - (1 - self.expert_share) ** tokens)
 
     def front_end(self, tokens: int) -> float:
@@ -62,7 +80,7 @@ def estimate(geometry: Geometry) -> Costs:
     link_bytes = reductions * work.hidden_bytes * 2 * (gpus - 1) / gpus
     return Costs(
         basis="stated" if gpu.stated else "estimated",
-        dense_seconds=STEP_OVERHEAD_SECONDS + work.dense_bytes / memory + reductions * _REDUCTION_SECONDS,
+        dense_seconds=_STEP_OVERHEAD_SECONDS + work.dense_bytes / memory + reductions * _REDUCTION_SECONDS,
         expert_seconds=work.expert_bytes / memory,
         expert_share=work.expert_share,
         token_seconds=work.weight_flops_per_token / weight_flops
@@ -100,8 +118,11 @@ def _with_decode(costs: Costs, calibration: Calibration, geometry: Geometry) -> 
     ]
     if not rows:
         return costs
-    overall = median(z / (x + y * costs.cache_read_seconds_per_byte) for x, y, z in rows)
-    scale, per_byte = _fit(rows) or (overall, overall * costs.cache_read_seconds_per_byte)
+    ratios, fitted = [z / (x + y * costs.cache_read_seconds_per_byte) for x, y, z in rows], _fit(rows)
+    if not fitted and max(ratios) > 1.25 * max(1.0, min(ratios)):
+        # Light steps are no quicker than heavy ones, so the GPU is not what they wait for.
+        return replace(costs, launch_seconds=median(z for _x, _y, z in rows))
+    scale, per_byte = fitted or (median(ratios), median(ratios) * costs.cache_read_seconds_per_byte)
     return replace(
         costs,
         dense_seconds=costs.dense_seconds * scale,

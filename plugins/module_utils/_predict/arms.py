@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
+from math import inf
+from statistics import fmean
 from typing import Any
 
+from .._common.memory import uncollected
+from .._common.stats import percentile
+from .._common.vllm import VLLM
 from .._crossover.costs import Costs
 from .._geometry.layout import Geometry
+from .._settings.setting import Settings
 from .._storage.figures import Storage
-from .._trace.prefixes import Segment
 from .._trace.workload import Workload
+from .bottleneck import bottleneck
 from .clock import Clock
 from .device import Device, DeviceSpec
-from .engine import Engine
+from .engine import STEP_PARTS, Engine
+from .footprint import Footprint
 from .job import Job, Jobs
 from .offload import Offload
 from .replay import Load, Replay
@@ -32,22 +40,29 @@ class Arm:
 @dataclass(frozen=True)
 class Prediction:
     summary: dict[str, Any]
-    # In the order they were sent, each with its play.
-    prompts: list[tuple[int, Segment]]
+    # In the order they were sent: each one's play, and the first block of the segment at which it ends.
+    prompts: list[tuple[int, int]]
 
 
-def device_spec(
-    storage: Storage, file_bytes: int, restore_rate: float | None, threads: int, size: int | None, shared: bool
-) -> DeviceSpec | None:
-    """None unless both directions are known. A rate measured through vLLM replaces fio's."""
-    read, write = restore_rate or storage.read_bytes_per_second, storage.write_bytes_per_second
+def device_spec(storage: Storage, file_bytes: int, restore_rate: float | None, tier: Settings) -> DeviceSpec | None:
+    """None unless both directions are known. `restore_rate` is what a calibration read through vLLM."""
+    read, write = storage.read_bytes_per_second or restore_rate, storage.write_bytes_per_second
     if not read or not write:
         return None
     # Unless measured, each direction gets half the device's time.
-    read_kept = (storage.mixed_read_bytes_per_second or 0) / (storage.read_bytes_per_second or read) or 0.5
+    read_kept = (storage.mixed_read_bytes_per_second or 0) / read or 0.5
     write_kept = (storage.mixed_write_bytes_per_second or 0) / write or 0.5
+    lookup, engine_rate = storage.metadata_seconds("stat"), file_bytes / VLLM.engine_seconds_per_file
+    if restore_rate:
+        # That rate includes the lookups. It is the engine's if the device is faster and it is near the known ceiling.
+        restore_rate /= max(0.5, 1 - lookup * restore_rate / file_bytes)
+        if engine_rate / 2 < restore_rate < read and engine_rate < read:
+            engine_rate = restore_rate
+        else:
+            read, engine_rate = restore_rate, max(engine_rate, restore_rate)
     # fio rewrites its files, whereas vLLM makes directories and a temporary file for each, and renames it.
-    write = file_bytes / (file_bytes / write + storage.metadata_seconds("stat_absent", "create", "rename") / threads)
+    metadata = storage.metadata_seconds("stat_absent", "create", "rename")
+    write = file_bytes / (file_bytes / write + metadata / (tier["read_threads"] + tier["write_threads"]))
     return DeviceSpec(
         read_rate=read,
         write_rate=write,
@@ -56,59 +71,109 @@ def device_spec(
         # A stated tier has only its p99, which nearly every restore meets.
         read_latency=(storage.read_typical_seconds or storage.read_p99_seconds or 0.0)
         + storage.metadata_seconds("open"),
-        lookup_seconds_per_file=storage.metadata_seconds("stat"),
-        capacity=size or float("inf"),
-        shared=shared,
+        lookup_seconds_per_file=lookup,
+        capacity=tier["size"] or inf,
+        shared=tier["shared"],
         nodes=storage.nodes_at_once,
+        engine_rate=engine_rate,
     )
 
 
 def _route(engines: list[Engine], job: Job) -> None:
     """To the replica with the least prefill ahead of this job's first token; of equals, the emptiest."""
-
-    def cost(engine: Engine) -> tuple[float, float]:
-        return sum(engine.backlog.values()) - engine.cached_tokens(job), engine.gpu.held_bytes
-
-    (min(engines, key=cost) if len(engines) > 1 else engines[0]).submit(job)
+    if len(engines) == 1:
+        engines[0].submit(job, 0)
+        return
+    cached = {engine: engine.cached_tokens(job) for engine in engines}
+    best = min(engines, key=lambda engine: (sum(engine.backlog.values()) - cached[engine], engine.gpu.held_bytes))
+    best.submit(job, cached[best])
 
 
 def _served(job: Job) -> Served:
     wait = job.first_token_at - job.sent_at
-    return Served(wait, job.request.input_tokens, job.output_tokens, job.gpu_tokens, job.restored_tokens)
+    gap = (job.finished_at - job.first_token_at) / (job.output_tokens - 1) if job.output_tokens > 1 else None
+    return Served(wait, job.request.input_tokens, job.output_tokens, job.gpu_tokens, job.restored_tokens, gap)
+
+
+class _Fleet:
+    """An arm's replicas and devices."""
+
+    def __init__(self, clock: Clock, arm: Arm, footprint: Footprint) -> None:
+        spec = arm.device if arm.cpu_bytes else None
+        sharers = arm.replicas if spec and spec.shared else 1
+        self.devices = [Device(clock, spec, sharers) for _device in range(arm.replicas // sharers)] if spec else []
+        self.engines = []
+        for replica in range(arm.replicas):
+            device = self.devices[replica // sharers] if spec else None
+            offload = Offload(clock, footprint, arm.cpu_bytes, device, replica % sharers) if arm.cpu_bytes else None
+            self.engines.append(Engine(clock, arm.geometry, arm.costs, arm.gpu_bytes, offload))
+
+    def totals(self) -> dict[str, float]:
+        totals = {name: sum(engine.spent[name] for engine in self.engines) for name in self.engines[0].spent}
+        for device in self.devices:
+            device.settle()
+        for side in ("reads", "writes"):
+            queues = [queue for device in self.devices for queue in getattr(device, side)]
+            totals[side] = sum(queue.moved_bytes for queue in queues)
+            totals[f"busy {side}"] = sum(queue.busy_seconds for queue in queues)
+        return {**totals, "offered": sum(device.offered_bytes for device in self.devices)}
+
+
+def _requests(replay: Replay, now: float) -> dict[str, Any]:
+    summary = summarise([_served(job) for job in replay.answered], now - replay.began)
+    prompt_tokens = sum(job.request.input_tokens for job in replay.answered)
+    waits = sorted((job.first_token_at or now) - job.sent_at for job in replay.sent[replay.warm_up_requests :])
+    return {
+        **summary,
+        "reusable_share": sum(job.reusable_tokens for job in replay.answered) / max(1, prompt_tokens),
+        "unfinished": replay.in_flight,
+        "longest_unfinished_wait_seconds": now
+        - min((job.sent_at for job in replay.sent if not job.first_token_at), default=now),
+        # A request that never got its first token counts with its wait so far.
+        "ttft_p95_all_seconds": percentile(waits, 0.95) if waits else None,
+        "ttft_mean_all_seconds": fmean(waits) if waits else None,
+        "preemptions": sum(job.preemptions for job in replay.sent),
+    }
+
+
+def _usage(fleet: _Fleet, replay: Replay, before: dict[str, float], now: float) -> dict[str, Any]:
+    totals, seconds = fleet.totals(), now - replay.began
+    since = {name: max(0.0, total - before[name]) for name, total in totals.items()}
+    jobs, replica_seconds = replay.sent[replay.warm_up_requests :], seconds * len(fleet.engines)
+    waited = sum((job.first_token_at or now) - job.sent_at for job in jobs) or inf
+    storage = {
+        # Over all devices. The totals include the warm-up, and the rates do not.
+        "read_bytes": round(totals["reads"]),
+        "written_bytes": round(totals["writes"]),
+        "offered_bytes": round(totals["offered"]),
+        "devices": len(fleet.devices),
+        "seconds": now,
+        "filled": any(device.is_full for device in fleet.devices),
+        "read_bytes_per_second": since["reads"] / seconds,
+        "offered_bytes_per_second": since["offered"] / seconds,
+        "read_busy_share": min(1.0, since["busy reads"] / replica_seconds),
+        "write_busy_share": min(1.0, since["busy writes"] / replica_seconds),
+    }
+    return {
+        "time_share": {name: min(1.0, since[name] / replica_seconds) for name in STEP_PARTS},
+        "wait_share": {
+            "storage": min(1.0, sum(job.storage_seconds for job in jobs) / waited),
+            "gpu_memory": min(1.0, since["room"] / waited),
+        },
+        "storage": storage if fleet.devices else None,
+    }
 
 
 def predict(arm: Arm, workload: Workload, load: Load) -> Prediction:
-    clock = Clock()
-    spec = arm.device and arm.device.serving(arm.replicas)
-    devices = [Device(clock, spec) for _replica in range(1 if spec.shared else arm.replicas)] if spec else []
-    engines = []
-    for replica in range(arm.replicas):
-        device = devices[replica % len(devices)] if devices else None
-        offload = Offload(clock, arm.geometry, arm.cpu_bytes, device) if arm.cpu_bytes else None
-        engines.append(Engine(clock, arm.geometry, arm.costs, arm.gpu_bytes, offload))
-    replay = Replay(clock, workload, Jobs(workload, arm.geometry), load, lambda job: _route(engines, job))
-    replay.start()
-    clock.run()
+    clock, footprint = Clock(), Footprint(arm.geometry)
+    fleet, before = _Fleet(clock, arm, footprint), dict[str, float]()
+    replay = Replay(clock, workload, Jobs(workload, footprint), load, partial(_route, fleet.engines))
+    replay.on_begin = lambda: before.update(fleet.totals())
+    with uncollected():
+        replay.start()
+        clock.run()
     clock.now = clock.stop_at
-    for device in devices:
-        device.settle()
-    summary = summarise([_served(job) for job in replay.answered], clock.stop_at - replay.began)
-    prompt_tokens = sum(job.request.input_tokens for job in replay.answered)
-    summary["reusable_share"] = sum(job.reusable_tokens for job in replay.answered) / max(1, prompt_tokens)
-    summary["unfinished"] = replay.in_flight
-    waiting_since = min((job.sent_at for job in replay.sent if not job.first_token_at), default=clock.now)
-    summary["longest_unfinished_wait_seconds"] = clock.now - waiting_since
-    # Over all devices, warm-up included.
-    summary["storage"] = (
-        {
-            "read_bytes": round(sum(device.reads.moved_bytes for device in devices)),
-            "written_bytes": round(sum(device.writes.moved_bytes for device in devices)),
-            "offered_bytes": round(sum(device.offered_bytes for device in devices)),
-            "devices": len(devices),
-            "seconds": clock.stop_at,
-            "filled": any(device.is_full for device in devices),
-        }
-        if devices
-        else None
-    )
-    return Prediction(summary, [(job.play, job.request.prompt) for job in replay.sent])
+    summary = _requests(replay, clock.now) | _usage(fleet, replay, before, clock.now)
+    engine_bound = bool(arm.device and arm.device.read_rate > arm.device.engine_rate)
+    summary["bottleneck"] = bottleneck(summary, bool(arm.cpu_bytes), engine_bound)
+    return Prediction(summary, [(job.play, job.request.prompt.first_block) for job in replay.sent])

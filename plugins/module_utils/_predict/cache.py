@@ -19,13 +19,17 @@ class Cache:
         self._total_bytes = 0.0
         self._holders: dict[int, int] = {}
         self._idle: OrderedDict[int, None] = OrderedDict()
+        # vLLM touches a waiting request's blocks at every step, so those go only when nothing else is left.
+        self._waiters: dict[int, int] = {}
+        self._spared: OrderedDict[int, None] = OrderedDict()
 
     @property
     def available(self) -> float:
         return self.capacity - self.held_bytes
 
     def needs(self, items: Sequence[Item]) -> float:
-        return sum(size for key, size in items if key not in self._holders)
+        holders = self._holders
+        return sum([size for key, size in items if key not in holders])
 
     def run_length(self, items: Sequence[Item], start: int = 0) -> int:
         """Where the unbroken run of cached items from `start` ends."""
@@ -37,27 +41,64 @@ class Cache:
 
     def hold(self, items: Sequence[Item]) -> None:
         """Add or keep items, evicting others. The caller has checked that they fit."""
+        sizes, holders, idle, added, kept = self.sizes, self._holders, self._idle, 0.0, 0.0
         for key, size in items:
-            if key not in self.sizes:
-                self.sizes[key] = size
-                self._total_bytes += size
-            if key not in self._holders:
-                self._idle.pop(key, None)
-                self.held_bytes += self.sizes[key]
-            self._holders[key] = self._holders.get(key, 0) + 1
-        while self._total_bytes > self.capacity and self._idle:
-            self._total_bytes -= self.sizes.pop(self._idle.popitem(last=False)[0])
+            if key in holders:
+                holders[key] += 1
+                continue
+            holders[key] = 1
+            if key in sizes:
+                del (idle if key in idle else self._spared)[key]
+                kept += sizes[key]
+            else:
+                sizes[key] = size
+                added += size
+        self.held_bytes += kept
+        self.reserve(added)
+
+    def reserve(self, size: float) -> None:
+        """Take room that no lookup can hit, or with a negative size give it back."""
+        self.held_bytes += size
+        self._total_bytes += size
+        while self._total_bytes > self.capacity and (self._idle or self._spared):
+            if not self._idle:
+                key = self._spared.popitem(last=False)[0]
+            elif (key := self._idle.popitem(last=False)[0]) in self._waiters:
+                self._spared[key] = None
+                continue
+            self._total_bytes -= self.sizes.pop(key)
 
     def release(self, items: Sequence[Item]) -> None:
+        sizes, holders, idle, freed = self.sizes, self._holders, self._idle, 0.0
         for key, _size in reversed(items):
-            self._holders[key] -= 1
-            if not self._holders[key]:
-                del self._holders[key]
-                self._idle[key] = None
-                self.held_bytes -= self.sizes[key]
+            if (others := holders.pop(key) - 1) > 0:
+                holders[key] = others
+            else:
+                idle[key] = None
+                freed += sizes[key]
+        self.held_bytes -= freed
+
+    def add(self, items: Sequence[Item]) -> None:
+        self.hold(items)
+        self.release(items)
 
     def touch(self, items: Sequence[Item]) -> None:
-        idle = self._idle
+        idle, spared = self._idle, self._spared
         for key, _size in reversed(items):
             if key in idle:
                 idle.move_to_end(key)
+            elif key in spared:
+                idle[key] = spared.pop(key)
+
+    def want(self, items: Sequence[Item]) -> None:
+        waiters = self._waiters
+        for key, _size in items:
+            waiters[key] = waiters.get(key, 0) + 1
+
+    def unwant(self, items: Sequence[Item]) -> None:
+        waiters = self._waiters
+        for key, _size in items:
+            if (others := waiters.pop(key) - 1) > 0:
+                waiters[key] = others
+            elif key in self._spared:
+                self._idle[key] = self._spared.pop(key)

@@ -1,9 +1,11 @@
-"""A storage tier: its files, and the one device that their reads and writes share."""
+"""A storage tier: its files, and the device that the replicas' reads and writes share."""
 
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from math import inf
 
 from .clock import Action, Clock, Timer
 
@@ -18,80 +20,97 @@ class DeviceSpec:
     mixed_write_rate: float
     read_latency: float = 0.0
     lookup_seconds_per_file: float = 0.0
-    capacity: float = float("inf")
+    capacity: float = inf
     shared: bool = False
     # The rates were measured for each of this many nodes at once.
     nodes: int = 1
-
-    def serving(self, replicas: int) -> DeviceSpec:
-        """A shared device has been seen to give that many nodes their rates together."""
-        nodes = min(replicas, self.nodes) if self.shared else 1
-        rates = (self.read_rate, self.write_rate, self.mixed_read_rate, self.mixed_write_rate)
-        read, write, mixed_read, mixed_write = (rate * nodes for rate in rates)
-        return replace(self, read_rate=read, write_rate=write, mixed_read_rate=mixed_read, mixed_write_rate=mixed_write)
+    # What one engine's process can move in both directions together, at its cost for each file.
+    engine_rate: float = inf
+    # The part of a shared device that the simulated replicas get, when they stand for a larger fleet.
+    portion: float = 1.0
 
 
-class _Queue:
-    """One direction. vLLM's threads take files in the order they were queued, so jobs finish in turn."""
+class Queue:
+    """One direction of one replica. vLLM's threads take files in the order they were queued, so jobs end in turn."""
 
-    def __init__(self, rate: float, mixed_rate: float) -> None:
-        self.rates = (rate, mixed_rate)
+    def __init__(self) -> None:
         self.jobs: deque[tuple[float, Action]] = deque()
-        self.queued_bytes = 0.0
-        self.moved_bytes = 0.0
-        self.rate = 0.0
+        self.queued_bytes = self.moved_bytes = self.busy_seconds = self.rate = 0.0
 
 
 class Device:
-    def __init__(self, clock: Clock, spec: DeviceSpec) -> None:
+    def __init__(self, clock: Clock, spec: DeviceSpec, replicas: int = 1) -> None:
         self.spec = spec
         self.files: set[int] = set()
         # Offered for writing. The tier never evicts: once it is full, stores fail.
         self.claimed: set[int] = set()
         self.offered_bytes = 0.0
-        self.reads = _Queue(spec.read_rate, spec.mixed_read_rate)
-        self.writes = _Queue(spec.write_rate, spec.mixed_write_rate)
+        self.reads = [Queue() for _replica in range(replicas)]
+        self.writes = [Queue() for _replica in range(replicas)]
+        # A shared device has been seen to give this many nodes their rates together.
+        self._breadth = min(replicas / spec.portion, spec.nodes) * spec.portion
         self._clock = clock
         self._since = 0.0
         self._timer: Timer | None = None
 
     @property
     def is_full(self) -> bool:
-        return self.offered_bytes > self.spec.capacity
+        return self.offered_bytes > self.spec.capacity * self.spec.portion
 
-    def read(self, size: float, done: Action) -> None:
+    def read(self, size: float, done: Action, replica: int = 0) -> None:
         def wait_for_last_file() -> None:
             self._clock.after(self.spec.read_latency, done)
 
-        self._submit(self.reads, size, wait_for_last_file)
+        self._submit(self.reads[replica], size, wait_for_last_file)
 
-    def write(self, size: float, done: Action) -> None:
-        self._submit(self.writes, size, done)
+    def write(self, size: float, done: Action, replica: int = 0) -> None:
+        self._submit(self.writes[replica], size, done)
+
+    def engine_load(self, replica: int) -> tuple[float, float]:
+        """The share of its engine's process that a replica's I/O now takes, and for how long at most."""
+        busy = [queue for queue in (self.reads[replica], self.writes[replica]) if queue.jobs]
+        if not busy:
+            return 0.0, inf
+        lasts = min((queue.queued_bytes - queue.moved_bytes) / queue.rate for queue in busy)
+        return sum(queue.rate for queue in busy) / self.spec.engine_rate, lasts - (self._clock.now - self._since)
 
     def settle(self) -> None:
         """Account for the bytes moved since the last change."""
-        for queue in (self.reads, self.writes):
-            queue.moved_bytes += queue.rate * (self._clock.now - self._since)
-        self._since = self._clock.now
+        seconds, self._since = self._clock.now - self._since, self._clock.now
+        for queue in self.reads + self.writes:
+            if queue.jobs:
+                queue.moved_bytes += queue.rate * seconds
+                queue.busy_seconds += seconds
 
-    def _submit(self, queue: _Queue, size: float, done: Action) -> None:
-        self.settle()
+    def _submit(self, queue: Queue, size: float, done: Action) -> None:
         queue.queued_bytes += size
+        if queue.jobs:
+            queue.jobs.append((queue.queued_bytes, done))
+            return
+        self.settle()
         queue.jobs.append((queue.queued_bytes, done))
         self._plan()
 
     def _plan(self) -> None:
+        """Busy replicas share the device equally, and each one's directions share its engine."""
         if self._timer:
             self._timer.cancel()
-        busy = [queue for queue in (self.reads, self.writes) if queue.jobs]
-        for queue in (self.reads, self.writes):
-            queue.rate = queue.rates[len(busy) - 1] if queue.jobs else 0.0
-        if busy:
-            waits = [(queue.jobs[0][0] - queue.moved_bytes) / queue.rate for queue in busy]
-            first = busy[waits.index(min(waits))]
-            self._timer = self._clock.after(min(waits), lambda: self._finish(first))
+        readers, writers = ([queue for queue in side if queue.jobs] for side in (self.reads, self.writes))
+        if not readers and not writers:
+            return
+        spec, ceiling = self.spec, self.spec.engine_rate
+        read_rate = (spec.mixed_read_rate if writers else spec.read_rate) * min(1, self._breadth / (len(readers) or 1))
+        write_rate = (spec.mixed_write_rate if readers else spec.write_rate) * min(
+            1, self._breadth / (len(writers) or 1)
+        )
+        for reads, writes in zip(self.reads, self.writes):
+            reads.rate = min(read_rate, max(ceiling / 2, ceiling - write_rate * bool(writes.jobs))) * bool(reads.jobs)
+            writes.rate = min(write_rate, ceiling - reads.rate)
+        busy = readers + writers
+        waits = [(queue.jobs[0][0] - queue.moved_bytes) / queue.rate for queue in busy]
+        self._timer = self._clock.after(min(waits), partial(self._finish, busy[waits.index(min(waits))]))
 
-    def _finish(self, queue: _Queue) -> None:
+    def _finish(self, queue: Queue) -> None:
         self.settle()
         queue.moved_bytes, done = queue.jobs.popleft()
         self._plan()

@@ -1,4 +1,7 @@
-"""One vLLM replica, step by step: admission, chunked prefill and decode."""
+"""One vLLM replica, step by step: admission, chunked prefill beside decode, and preemption.
+
+vLLM schedules asynchronously: as one step starts on the GPU, the next is planned.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,31 @@ import heapq
 from functools import partial
 from itertools import count
 from math import ceil
+from typing import NamedTuple
 
+from .._common.vllm import VLLM
 from .._crossover.costs import Costs
 from .._geometry.layout import Geometry
 from .cache import Cache, Item
-from .clock import Clock, Timer
+from .clock import Action, Clock, Timer
+from .footprint import Footprint
 from .job import Job
 from .offload import Offload
+
+# The worker looks for finished copies as it launches a step, and tells the scheduler in that step's output.
+_REPORT_STEPS = 2
+# A store is submitted a step after it is planned, waits for its chunk, and is found finished at the launch after that.
+_STORE_STEPS = 3 + _REPORT_STEPS
+# Keys of answers, which no later prompt hits, start above those of all prompts.
+_ANSWER_KEYS = 2**62
+# Prefill of new text and of text that a cache lost, decode, and the GPU waiting for the engine's process.
+STEP_PARTS = ("prefill", "recompute", "decode", "engine")
+
+
+class _Chunk(NamedTuple):
+    job: Job
+    start: int
+    end: int
 
 
 class Engine:
@@ -23,147 +44,247 @@ class Engine:
             offload.wake = self._wake
         # Prompt tokens that the router expects this replica still has to work through, by job.
         self.backlog: dict[Job, int] = {}
-        self._clock, self._geometry, self._costs = clock, geometry, costs
+        # Seconds of each part of a step; and, summed over requests, of waiting for room.
+        self.spent = dict.fromkeys((*STEP_PARTS, "room"), 0.0)
+        self._clock, self._costs, self._footprint = clock, costs, Footprint(geometry)
+        self._step_tokens, self._step_requests = geometry.gpu.step_limits
+        self._host_seconds = costs.host_seconds(geometry.tensor_parallel)
         self._waiting: list[Job] = []
+        # In order of admission.
+        self._running: dict[Job, None] = {}
         self._prefilling: list[Job] = []
         # By the step at which each ends.
         self._decoding: list[tuple[int, int, Job]] = []
         self._decode_bytes = 0.0
-        self._step_number = 0
-        self._serial = count(1)
+        self._executing: list[_Chunk] = []
+        self._planned: list[_Chunk] = []
+        # What the scheduler learns at a later step, and the copies that have ended since the last.
+        self._reports: list[tuple[int, int, Action]] = []
+        self._copied: list[Action] = []
+        self._scanned_tokens = self._crowded_out = self._step_number = 0
+        self._files_per_token = geometry.stored_files_per_token
+        self._serial = count(_ANSWER_KEYS)
         self._timer: Timer | None = None
         # Steps that only decode are all alike, so they run as one event: its start, a step's length, and how many.
         self._run: tuple[float, float, int] = (0.0, 0.0, 0)
+        self._step_parts = (0.0, 0.0, 0.0, 0.0)
 
     def cached_tokens(self, job: Job) -> int:
-        reach = self.gpu.run_length(job.gpu_items)
-        return job.bounds[self.offload.cpu.run_length(job.tier_items, reach) if self.offload else reach]
+        reach = self.gpu.run_length(job.prompt.pieces)
+        return job.prompt.bounds[self.offload.cpu.run_length(job.prompt.pieces, reach) if self.offload else reach]
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job, cached_tokens: int) -> None:
         def arrive() -> None:
             self._waiting.append(job)
             self._wake()
 
-        self.backlog[job] = job.request.input_tokens - self.cached_tokens(job)
+        self.backlog[job] = job.request.input_tokens - cached_tokens
         self._clock.after(self._costs.front_end(job.request.input_tokens), arrive)
 
     def _wake(self) -> None:
         """Something changed: look at it at the next step boundary."""
         began, seconds, steps = self._run
         if self._timer is None:
-            self._timer = self._clock.after(0, self._begin_step)
+            self._timer = self._clock.after(0, self._boundary)
         elif steps > 1 and (sooner := max(1, ceil((self._clock.now - began) / seconds))) < steps:
             self._timer.cancel()
-            self._start(began, seconds, sooner, [])
+            self._start(began, seconds, sooner)
 
-    def _start(self, began: float, seconds: float, steps: int, chunks: list[tuple[Job, int]]) -> None:
+    def _start(self, began: float, seconds: float, steps: int) -> None:
         self._run = (began, seconds, steps)
-        self._timer = self._clock.after(began + seconds * steps - self._clock.now, partial(self._end_step, chunks))
+        self._timer = self._clock.after(began + seconds * steps - self._clock.now, self._boundary)
 
-    def _hit_tokens(self, job: Job, pieces: int) -> int:
+    def _report(self, steps: int, action: Action) -> None:
+        heapq.heappush(self._reports, (self._step_number + steps, next(self._serial), action))
+
+    def _hit_tokens(self, job: Job, pieces: int, block: int) -> int:
         """A hit is whole blocks, and leaves at least one token to compute."""
-        tokens = min(job.bounds[pieces], max(0, job.request.input_tokens - 1))
-        return tokens - tokens % self._geometry.block_tokens
-
-    def _cache_bytes(self, job: Job) -> float:
-        tokens = job.request.input_tokens + job.output_tokens
-        return self._geometry.files_needed(tokens) * self._geometry.file_bytes
-
-    def _private(self, size: float) -> Item:
-        """GPU blocks that no later request can hit, but that push others out of the cache."""
-        return -next(self._serial), max(0.0, size)
+        tokens = min(job.prompt.bounds[pieces], job.tokens_to_prefill - 1)
+        return tokens - tokens % block
 
     def _admit(self, job: Job) -> bool:
-        """Give a job its GPU blocks, for prompt and output, or defer it. False if it must wait for room."""
-        hit = reach = self.gpu.run_length(job.gpu_items)
-        if self.offload:
-            reach = self.offload.lookup(job, hit)
-            if job.deferred:
-                return True
-        items = [*job.gpu_items, self._private(self._cache_bytes(job) - sum(size for _key, size in job.gpu_items))]
-        alone = not (self._prefilling or self._decoding or any(other.held for other in self._waiting))
-        if not alone and self.gpu.needs(items) > self.gpu.available:
+        """Give a job GPU blocks for its whole prompt, or defer it. False if it must wait for room."""
+        prompt, footprint, gpu = job.prompt, self._footprint, self.gpu
+        hit = footprint.resumable(prompt, gpu.sizes, 0, gpu.run_length(prompt.pieces))[1]
+        found = self.offload.lookup(job, hit) if self.offload else []
+        if found is None:
+            return True
+        reach = hit + sum(key >= 0 for key, _size in found)
+        on_gpu = self._hit_tokens(job, hit, footprint.gpu_block)
+        position, tokens = max(on_gpu, self._hit_tokens(job, reach, footprint.tier_block)), job.tokens_to_prefill
+        reserved = (tokens - prompt.bounds[-1]) * footprint.token_bytes
+        reserved += footprint.state_bytes(tokens, min(tokens - position, self._step_tokens))
+        if gpu.needs(prompt.pieces) + reserved > gpu.available and (
+            self._running or any(other.reserved is not None for other in self._waiting)
+        ):
+            if self.offload:
+                self.offload.keep_for(job, hit)
             return False
-        self.gpu.hold(items)
-        job.held = items
-        job.gpu_tokens, job.position = self._hit_tokens(job, hit), self._hit_tokens(job, reach)
-        job.restored_tokens = job.position - job.gpu_tokens
-        if self.offload and job.restored_tokens:
-            self._copy_from_cpu(job, self.offload, job.tier_items[hit:reach])
+        gpu.hold(prompt.pieces)
+        gpu.reserve(reserved)
+        job.reserved, job.position = reserved, position
+        if not job.preemptions:
+            job.gpu_tokens, job.restored_tokens = on_gpu, position - on_gpu
+        if self.offload:
+            self.offload.admitted(job, hit)
+            if position > on_gpu:
+                job.stored = reach
+                self._copy_from_cpu(job, self.offload, found, position - on_gpu)
         return True
 
-    def _copy_from_cpu(self, job: Job, offload: Offload, items: list[Item]) -> None:
+    def _copy_from_cpu(self, job: Job, offload: Offload, items: list[Item], tokens: int) -> None:
+        def reported() -> None:
+            job.deferred = False
+            offload.release(items)
+
         def copied() -> None:
-            offload.cpu.release(items)
-            offload.resume(job)
+            self._copied.append(reported)
+            self._wake()
 
         job.deferred = True
         offload.cpu.hold(items)
-        size = self._geometry.files_needed(job.restored_tokens) * self._geometry.file_bytes
+        size = tokens * self._footprint.token_bytes + self._footprint.state_bytes(tokens)
         self._clock.after(self._costs.handover_seconds + size / self._costs.copy_bytes_per_second, copied)
 
-    def _schedule(self) -> list[tuple[Job, int]]:
-        """This step's prefill chunks. Running requests come first, then waiting ones in order of arrival."""
-        budget, chunks = self._geometry.step_tokens - len(self._decoding), []
+    def _take(self, job: Job, budget: int, chunks: list[_Chunk]) -> int:
+        start, job.position = job.position, min(job.position + budget, job.tokens_to_prefill)
+        chunks.append(_Chunk(job, start, job.position))
+        if job.position < job.tokens_to_prefill:
+            self._prefilling.append(job)
+        if job.prompt.states:
+            states = self._footprint.states_made(job.prompt, start, job.position)
+            self.gpu.add(states)
+            job.unstored_states = list(dict.fromkeys(job.unstored_states + states))
+        return budget - (job.position - start)
 
-        def take(job: Job) -> int:
-            chunks.append((job, min(budget, max(1, job.request.input_tokens - job.position))))
-            return chunks[-1][1]
-
-        for job in self._prefilling:
-            budget -= take(job)
-        blocked = False
-        for job in list(self._waiting):
-            if budget <= 0 or len(self._prefilling) + len(self._decoding) >= self._geometry.gpu.step_limits[1]:
+    def _schedule(self, admitting: bool = True) -> list[_Chunk]:
+        """A step's prefill chunks. Running requests come first, then waiting ones in order of arrival."""
+        budget, chunks = max(1, self._step_tokens - len(self._decoding)), list[_Chunk]()
+        prefilling, self._prefilling = self._prefilling, []
+        for job in prefilling:
+            budget = self._take(job, budget, chunks)
+        self._scanned_tokens = self._crowded_out = 0
+        for job in self._waiting[:] if admitting and budget else ():
+            if not budget or len(self._running) >= self._step_requests:
                 break
+            if job.reserved is None and not self._crowded_out:
+                self._scanned_tokens += job.request.input_tokens
             # Nothing overtakes a job that waits for room, except one that already has its blocks.
-            if not (job.deferred or job.held or blocked):
-                blocked = not self._admit(job)
-            if job.held and not job.deferred:
+            if job.reserved is None and not job.deferred and (self._crowded_out or not self._admit(job)):
+                self._crowded_out += 1
+            elif not job.deferred:
                 self._waiting.remove(job)
-                self._prefilling.append(job)
-                budget -= take(job)
+                self._running[job] = None
+                budget = self._take(job, budget, chunks)
+        if self.offload and (taken := self.offload.store([chunk.job for chunk in chunks])):
+            self._report(_STORE_STEPS, partial(self.offload.stored, taken))
         return chunks
 
-    def _begin_step(self) -> None:
-        chunks, costs = self._schedule(), self._costs
-        stall = self.offload.take_engine_seconds() if self.offload else 0.0
-        tokens = len(self._decoding) + sum(size for _job, size in chunks)
-        if not tokens and not stall:
-            self._timer, self._run = None, (0.0, 0.0, 0)
-            return
-        pairs = sum((job.position + size) ** 2 - job.position**2 for job, size in chunks)
-        seconds = stall + pairs * costs.pair_seconds + self._decode_bytes * costs.cache_read_seconds_per_byte
-        seconds += max(costs.step_floor(tokens), tokens * costs.token_seconds) if tokens else 0.0
-        steps = 1 if chunks or stall else self._decoding[0][0] - self._step_number
-        self._start(self._clock.now, seconds, steps, chunks)
+    def _read_bytes(self, job: Job) -> float:
+        """The cache that one of its decode steps reads, on average."""
+        tokens = job.request.input_tokens + job.output_tokens / 2
+        return tokens * self._footprint.token_bytes + self._footprint.state_bytes(job.request.input_tokens)
 
-    def _end_step(self, chunks: list[tuple[Job, int]]) -> None:
-        self._step_number += self._run[2]
-        for job, size in chunks:
-            job.position += size
-            if job.position >= job.request.input_tokens:
-                self._first_token(job)
-        if self.offload:
-            self.offload.store([job for job, _size in chunks])
+    def _free(self, job: Job, decoded: int) -> None:
+        """Its answer stays in the cache like its prompt, and pushes others out."""
+        prompt, footprint = job.prompt, self._footprint
+        self.gpu.reserve(-(job.reserved or 0.0) - decoded * footprint.token_bytes)
+        self.gpu.add([(next(self._serial), decoded * footprint.token_bytes)])
+        self.gpu.release(prompt.pieces)
+        self.gpu.add(footprint.last_states(prompt, job.position))
+        job.reserved = None
+        del self._running[job]
+
+    def _preempt(self) -> None:
+        """The newest running request gives up its blocks, and goes to the head of the queue."""
+        job, decoded = next(reversed(self._running)), 0
+        for last_step, _serial, _job in (entry for entry in self._decoding if entry[2] is job):
+            decoded = job.output_tokens - job.generated - (last_step - self._step_number)
+            self._decode_bytes -= self._read_bytes(job)
+        self._decoding = sorted(entry for entry in self._decoding if entry[2] is not job)
+        self._prefilling = [other for other in self._prefilling if other is not job]
+        self._planned = [chunk for chunk in self._planned if chunk.job is not job]
+        self._free(job, max(0, decoded - 1))
+        job.generated += decoded
+        job.preemptions += 1
+        self._waiting.insert(0, job)
+
+    def _prefilled(self, job: Job) -> None:
+        job.first_token_at = job.first_token_at or self._clock.now
+        self.backlog.pop(job, None)
+        if job.prompt.states:
+            tokens, footprint = job.tokens_to_prefill, self._footprint
+            reserved = (tokens - job.prompt.bounds[-1]) * footprint.token_bytes + footprint.state_bytes(tokens)
+            self.gpu.reserve(reserved - (job.reserved or 0.0))
+            job.reserved = reserved
+        self._decode_bytes += self._read_bytes(job)
+        last_step = self._step_number + job.output_tokens - job.generated - 1
+        heapq.heappush(self._decoding, (last_step, next(self._serial), job))
+
+    def _end_steps(self, steps: int) -> None:
+        self._step_number += steps
+        self.gpu.reserve(steps * len(self._decoding) * self._footprint.token_bytes)
+        for name, seconds in zip(STEP_PARTS, self._step_parts):
+            self.spent[name] += steps * seconds
+        self.spent["room"] += steps * self._run[1] * self._crowded_out
+        for job, _start, end in self._executing:
+            if end == job.tokens_to_prefill:
+                self._prefilled(job)
         while self._decoding and self._decoding[0][0] <= self._step_number:
             job = heapq.heappop(self._decoding)[2]
-            self._decode_bytes -= self._cache_bytes(job)
-            self.gpu.release(job.held)
-            job.held = []
+            self._decode_bytes -= self._read_bytes(job)
+            self._free(job, job.output_tokens - job.generated - 1)
+            job.finished_at = self._clock.now
             job.done(job)
-        self._begin_step()
 
-    def _first_token(self, job: Job) -> None:
-        job.first_token_at = self._clock.now
-        del self.backlog[job]
-        self._prefilling.remove(job)
-        self._decode_bytes += self._cache_bytes(job)
-        heapq.heappush(self._decoding, (self._step_number + job.output_tokens - 1, next(self._serial), job))
-        if self._geometry.is_hybrid:
-            # Blocks that left the window, and old states, stayed in the cache as the prefill went by.
-            computed = job.request.input_tokens - job.gpu_tokens - job.restored_tokens
-            files = self._geometry.files_stored(computed) - self._geometry.files_needed(computed)
-            passed = [self._private(files * self._geometry.file_bytes)]
-            self.gpu.hold(passed)
-            self.gpu.release(passed)
+    def _boundary(self) -> None:
+        self._end_steps(self._run[2])
+        self._run = (0.0, 0.0, 0)
+        while self._copied:
+            self._report(_REPORT_STEPS, self._copied.pop(0))
+        preempted = False
+        while len(self._running) > 1 and self.gpu.available < len(self._decoding) * self._footprint.token_bytes:
+            self._preempt()
+            preempted = True
+        # An engine with nothing to compute passes its steps in no time.
+        idle = not self._planned and not self._decoding
+        while self._reports and (idle or self._reports[0][0] <= self._step_number):
+            heapq.heappop(self._reports)[2]()
+        self._executing = self._schedule() if idle else self._planned
+        if self._executing or self._decoding:
+            self._planned = self._schedule(admitting=not preempted)
+            self._begin_steps()
+        else:
+            self._timer = None
+
+    def _begin_steps(self) -> None:
+        costs, decodes = self._costs, len(self._decoding)
+        tokens, prefill, recompute = decodes, 0.0, 0.0
+        for job, start, end in self._executing:
+            seconds = (end - start) * costs.token_seconds + (end * end - start * start) * costs.pair_seconds
+            again = min(1.0, max(0.0, (job.reusable_tokens - start) / max(1, end - start)))
+            tokens, prefill, recompute = (
+                tokens + end - start,
+                prefill + seconds * (1 - again),
+                recompute + seconds * again,
+            )
+        decode = max(
+            costs.weight_seconds(tokens) - (tokens - decodes) * costs.token_seconds, decodes * costs.token_seconds
+        )
+        decode += self._decode_bytes * costs.cache_read_seconds_per_byte
+        decode = max(decode, costs.launch_seconds - prefill - recompute)
+        seconds = on_gpu = prefill + recompute + decode
+        steps = 1
+        if decodes and not self._executing and not self._planned:
+            until = min(self._decoding[0][0], self._reports[0][0]) if self._reports else self._decoding[0][0]
+            room = self.gpu.available / (decodes * self._footprint.token_bytes or 1)
+            steps = max(1, int(min(until - self._step_number, room)))
+        if self.offload:
+            # The tier's threads share one interpreter with the scheduler, which works while the GPU does.
+            host = self._host_seconds + self._scanned_tokens * self._files_per_token * VLLM.scan_seconds_per_file
+            load, lasts = self.offload.engine_load()
+            seconds = max(on_gpu, min(host / max(1 - load, 1e-9), host + max(0.0, lasts)))
+            if load and seconds > on_gpu:
+                steps = max(1, int(min(steps, lasts / seconds)))
+        self._step_parts = (prefill, recompute, decode, seconds - on_gpu)
+        self._start(self._clock.now, seconds, steps)

@@ -3,70 +3,84 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import accumulate
 
-from .._geometry.layout import Geometry
+from .._trace.prefixes import Segment
 from .._trace.workload import Request, Workload
 from .cache import Item
+from .footprint import Footprint, Prompt
 
 # Caches keep or evict a prompt in pieces of at most this many tokens, rather than block by block.
 _PIECE_TOKENS = 2048
+_NO_PROMPT = Prompt([], [], [0])
 
 
-@dataclass(eq=False)
 class Job:
-    request: Request
-    play: int
-    output_tokens: int
-    # The prompt's pieces as the GPU and as the tiers hold them, and the token at which each starts and the last ends.
-    gpu_items: list[Item]
-    tier_items: list[Item]
-    bounds: list[int]
-    sent_at: float
-    done: Callable[[Job], None]
-    # What an endless cache would have had of it.
-    reusable_tokens: int
-    first_token_at: float = 0.0
-    gpu_tokens: int = 0
-    restored_tokens: int = 0
-    # Prompt tokens that the GPU now has.
-    position: int = 0
-    held: list[Item] = field(default_factory=list)
-    # Waiting for a lookup, a read or a copy. The scheduler passes over it.
-    deferred: bool = False
-    looked_up: bool = False
-    promotions: int = 0
-    # Pieces already offered to the CPU tier, and the room that the last refused offer needed.
-    stored: int = 0
-    store_needs: float = 0.0
+    def __init__(
+        self, request: Request, play: int, prompt: Prompt, output_tokens: int, now: float, done: Callable[[Job], None]
+    ) -> None:
+        self.request, self.play, self.prompt = request, play, prompt
+        self.output_tokens, self.sent_at, self.done = max(1, output_tokens), now, done
+        # What an endless cache would have had of it.
+        self.reusable_tokens = 0
+        self.first_token_at = self.finished_at = self.storage_seconds = 0.0
+        self.gpu_tokens = self.restored_tokens = self.preemptions = 0
+        # Tokens that the GPU has or is about to compute, and those answered before the job was last preempted.
+        self.position = self.generated = 0
+        # GPU room beside the prompt's pieces; None until the job is admitted.
+        self.reserved: float | None = None
+        # Waiting for a lookup, a read or a copy. The scheduler passes over it.
+        self.deferred = False
+        # The first piece that storage was asked about, and how often it was read.
+        self.asked_from = len(prompt.pieces)
+        self.promotions = 0
+        # Pieces already offered to the CPU tier, states yet to be, and the room that the last refused offer needed.
+        self.stored = 0
+        self.unstored_states: list[Item] = []
+        self.store_needs = 0.0
+
+    @property
+    def tokens_to_prefill(self) -> int:
+        return max(1, self.request.input_tokens + self.generated)
+
+    def forget_prompt(self) -> None:
+        self.prompt = _NO_PROMPT
 
 
 class Jobs:
     """Makes jobs from a workload's requests."""
 
-    def __init__(self, workload: Workload, geometry: Geometry) -> None:
-        self._workload = workload
+    def __init__(self, workload: Workload, footprint: Footprint) -> None:
+        self._workload, self._footprint = workload, footprint
         self._seen: set[int] = set()
-        self._gpu_bytes = geometry.full_bytes_per_token
-        self._tier_bytes = geometry.stored_files_per_token * geometry.file_bytes
+        self._prompts: dict[tuple[int, Segment], Prompt] = {}
+
+    def _prompt(self, play: int, end: Segment) -> Prompt:
+        """Built on the longest earlier prompt that it continues."""
+        segment, added = end, []
+        while segment.parent is not None and (play, segment) not in self._prompts:
+            added.append(segment)
+            segment = segment.parent
+        block = self._workload.block_tokens
+        step, base = max(1, _PIECE_TOKENS // block), play * self._workload.tree.distinct_blocks
+        pieces = [
+            (base + each.first_block + offset, min(step, len(each.ids) - offset) * block)
+            for each in reversed(added)
+            for offset in range(0, len(each.ids), step)
+        ]
+        prompt = self._prompts[play, end] = self._footprint.extend(
+            self._prompts.get((play, segment), _NO_PROMPT), pieces
+        )
+        return prompt
 
     def make(self, request: Request, play: int, output_tokens: int, now: float, done: Callable[[Job], None]) -> Job:
-        block = self._workload.block_tokens
-        step = max(1, _PIECE_TOKENS // block)
-        base = play * self._workload.tree.distinct_blocks
-        pieces = [
-            (base + segment.first_block + offset, min(step, len(segment.ids) - offset) * block)
-            for segment in request.prompt.path()
-            for offset in range(0, len(segment.ids), step)
-        ]
-        bounds = list(accumulate((tokens for _key, tokens in pieces), initial=0))
-        if bounds[-1] > request.input_tokens:
+        prompt = self._prompt(play, request.prompt)
+        if prompt.bounds[-1] > request.input_tokens:
             # The last block is partial.
-            bounds[-1] = request.input_tokens
-            pieces[-1] = (pieces[-1][0], bounds[-1] - bounds[-2])
-        gpu_items = [(key, tokens * self._gpu_bytes) for key, tokens in pieces]
-        tier_items = [(key, tokens * self._tier_bytes) for key, tokens in pieces]
-        known = next((index for index, (key, _tokens) in enumerate(pieces) if key not in self._seen), len(pieces))
-        self._seen.update(key for key, _tokens in pieces[known:])
-        return Job(request, play, max(1, output_tokens), gpu_items, tier_items, bounds, now, done, bounds[known])
+            shorter = Prompt(prompt.pieces[:-1], prompt.states[:-1], prompt.bounds[:-1])
+            prompt = self._footprint.extend(shorter, [(prompt.pieces[-1][0], request.input_tokens - prompt.bounds[-2])])
+        job, known = Job(request, play, prompt, output_tokens, now, done), len(prompt.pieces)
+        while known and prompt.pieces[known - 1][0] not in self._seen:
+            known -= 1
+            self._seen.add(prompt.pieces[known][0])
+        job.reusable_tokens = prompt.bounds[known]
+        return job

@@ -3,137 +3,166 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections.abc import Iterable
+from functools import partial
+from math import inf
 
-from .._common.vllm import VLLM
-from .._geometry.layout import Geometry
 from .cache import Cache, Item
 from .clock import Action, Clock
 from .device import Device
+from .footprint import Footprint
 from .job import Job
 
-# Waiting requests can evict each other's promoted blocks for ever. The model lets them recompute after this many tries.
-_MAX_PROMOTIONS = 3
+# Waiting requests can evict each other's promoted blocks for ever. The model lets them recompute after this many reads.
+_MAX_PROMOTIONS = 16
 
 
 class Offload:
-    def __init__(self, clock: Clock, geometry: Geometry, cpu_bytes: float, device: Device | None) -> None:
+    def __init__(
+        self, clock: Clock, footprint: Footprint, cpu_bytes: float, device: Device | None, replica: int = 0
+    ) -> None:
         self.cpu = Cache(cpu_bytes)
         self.device = device
         # Set by the engine: called when a deferred job may go on, or CPU slots have come free.
         self.wake: Action = lambda: None
-        self._clock = clock
-        self._file_bytes = geometry.file_bytes
-        self._loading: set[int] = set()
-        self._awaiting_reads: list[Job] = []
+        self._clock, self._footprint, self._replica = clock, footprint, replica
+        # Reads are numbered, and end in that order. A deferred job awaits the last that has a block of its own.
+        self._reads = 0
+        self._loading: dict[int, int] = {}
+        self._awaiting: dict[Job, tuple[float, float]] = {}
+        self._short_of_slots: list[Job] = []
+        self._wanting: dict[Job, list[Item]] = {}
         self._unstored: list[Job] = []
         self._lookups_end = 0.0
-        self._engine_seconds = 0.0
 
-    def take_engine_seconds(self) -> float:
-        """The time that file I/O has cost the engine's process since the last call."""
-        seconds, self._engine_seconds = self._engine_seconds, 0.0
-        return seconds
+    def engine_load(self) -> tuple[float, float]:
+        return self.device.engine_load(self._replica) if self.device else (0.0, inf)
 
-    def resume(self, job: Job) -> None:
-        job.deferred = False
+    def lookup(self, job: Job, start: int) -> list[Item] | None:
+        """The pieces and then the states with which the CPU tier continues the GPU's hit; None while storage works."""
+        prompt, cpu = job.prompt, self.cpu
+        reach = cpu.run_length(prompt.pieces, start)
+        if self.device and reach < job.asked_from:
+            self._stat(job, self.device, reach)
+            return None
+        if self.device and job.promotions < _MAX_PROMOTIONS:
+            self._promote(job, self.device, start)
+            reach = cpu.run_length(prompt.pieces, start)
+        first, reach = self._footprint.resumable(prompt, cpu.sizes, start, reach)
+        found = prompt.pieces[start:reach] + prompt.states[first:reach]
+        if self._loading and (read := max((self._loading.get(key, 0) for key, _size in found), default=0)):
+            self.keep_for(job, start)
+            self._defer(job, read)
+            return None
+        return found
+
+    def keep_for(self, job: Job, start: int) -> None:
+        """The job has to wait, for storage or for room on the GPU."""
+        if job not in self._wanting:
+            self._wanting[job] = job.prompt.pieces + job.prompt.states[max(0, start - 1) :]
+            self.cpu.want(self._wanting[job])
+
+    def admitted(self, job: Job, start: int) -> None:
+        self.cpu.unwant(self._wanting.pop(job, []))
+        self.cpu.touch(job.prompt.pieces + job.prompt.states[max(0, start - 1) :])
+
+    def release(self, items: list[Item]) -> None:
+        self.cpu.release(items)
+        short, self._short_of_slots = self._short_of_slots, []
+        self._resume(job for job in short if job in self._awaiting and self._awaiting[job][0] < inf)
+
+    def _defer(self, job: Job, read: float) -> None:
+        job.deferred = True
+        self._awaiting[job] = (read, self._clock.now)
+
+    def _resume(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            job.deferred = False
+            job.storage_seconds += self._clock.now - self._awaiting.pop(job)[1]
         self.wake()
 
-    def lookup(self, job: Job, start: int) -> int:
-        """How far the CPU tier continues the GPU's hit. Defers the job while storage has yet to answer."""
-        items = job.tier_items
-        self.cpu.touch(items)
-        if self.device and not job.looked_up and self.cpu.run_length(items, start) < len(items):
-            self._stat(job, self.device, items[start:])
-        elif self.device:
-            self._promote(job, self.device, start)
-        reach = self.cpu.run_length(items, start)
-        if self._loading and not job.deferred and any(key in self._loading for key, _size in items[start:reach]):
-            job.deferred = True
-            self._awaiting_reads.append(job)
-        return reach
-
-    def _files(self, items: list[Item]) -> float:
-        return sum(size for _key, size in items) / self._file_bytes
-
-    def _stat(self, job: Job, device: Device, items: list[Item]) -> None:
+    def _stat(self, job: Job, device: Device, start: int) -> None:
         """One thread checks every missing block in turn, even those of a new prompt."""
-        files = self._files([item for item in items if item[0] not in self.cpu.sizes])
+        asked = job.prompt.pieces[start : job.asked_from] + job.prompt.states[start : job.asked_from]
+        files = sum(size for key, size in asked if key not in self.cpu.sizes) / self._footprint.file_bytes
         self._lookups_end = max(self._lookups_end, self._clock.now) + files * device.spec.lookup_seconds_per_file
-        job.looked_up = job.deferred = True
-        self._clock.after(self._lookups_end - self._clock.now, lambda: self.resume(job))
+        job.asked_from = start
+        self._defer(job, inf)
+        self._clock.after(self._lookups_end - self._clock.now, partial(self._resume, [job]))
 
     def _promote(self, job: Job, device: Device, start: int) -> None:
         """Read into CPU slots what storage has of the prefix, as far as there are slots."""
-        found: list[Item] = []
-        for item in job.tier_items[start:]:
-            if item[0] not in self.cpu.sizes and item[0] not in device.files:
+        prompt, cached, reach = job.prompt, self.cpu.sizes, start
+        for key, _size in prompt.pieces[start:]:
+            if key not in cached and key not in device.files:
                 break
-            found.append(item)
+            reach += 1
         # A prefix larger than the CPU tier evicts its own head, and is never restored.
-        if job.promotions >= _MAX_PROMOTIONS or sum(size for _key, size in found) > self.cpu.capacity:
+        if (prompt.bounds[reach] - prompt.bounds[start]) * self._footprint.token_bytes > self.cpu.capacity:
             return
+        # Looking backwards for states that are in the CPU tier, vLLM reads every one that it passes.
+        first, _end = self._footprint.resumable(prompt, cached, start, reach)
         room, wanted = self.cpu.available, []
-        for item in found:
-            room -= self.cpu.needs([item])
-            if room < 0:
-                break
-            if item[0] not in self.cpu.sizes:
-                wanted.append(item)
-        if not wanted:
-            return
-        job.promotions += 1
-        keys = {key for key, _size in wanted}
-        self._loading |= keys
-        self.cpu.hold(wanted)
+        for key, size in prompt.pieces[start:reach] + prompt.states[first:reach][::-1]:
+            if key not in cached and key in device.files:
+                if (room := room - size) < 0:
+                    self._short_of_slots.append(job)
+                    break
+                wanted.append((key, size))
+        if wanted:
+            self.keep_for(job, start)
+            job.promotions += 1
+            self._reads += 1
+            self._loading.update((key, self._reads) for key, _size in wanted)
+            self.cpu.hold(wanted)
+            size = sum(size for _key, size in wanted)
+            device.read(size, partial(self._loaded, self._reads, wanted), self._replica)
 
-        def loaded() -> None:
-            self._loading -= keys
-            self.cpu.release(wanted)
-            awaiting, self._awaiting_reads = self._awaiting_reads, []
-            for waiter in awaiting:
-                self.resume(waiter)
+    def _loaded(self, read: int, items: list[Item]) -> None:
+        for key, _size in items:
+            del self._loading[key]
+        self._resume([job for job, (awaited, _since) in self._awaiting.items() if awaited <= read])
+        self.release(items)
 
-        self._engine_seconds += self._files(wanted) * VLLM.engine_seconds_per_file
-        device.read(self._files(wanted) * self._file_bytes, loaded)
+    def store(self, computed: list[Job]) -> list[Item]:
+        """Take slots for what these jobs will have after their step, and try again what found none before."""
+        taken: list[Item] = []
+        if computed or self._unstored:
+            offers = dict.fromkeys(self._unstored + computed)
+            self._unstored = [job for job in offers if job.reserved is not None and not self._store(job, taken)]
+        return taken
 
-    def store(self, computed: list[Job]) -> None:
-        """Write through what these jobs now have, and try again what found no free slot before."""
-        offers = dict.fromkeys(self._unstored + computed)
-        self._unstored = [job for job in offers if job.held and not self._store(job)]
-
-    def _store(self, job: Job) -> bool:
+    def _store(self, job: Job, taken: list[Item]) -> bool:
+        """All that the job has to store gets slots, or none of it does."""
         if job.store_needs > self.cpu.available:
             return False
-        end = bisect_right(job.bounds, job.position) - 1
-        fresh = [item for item in job.tier_items[job.stored : end] if item[0] not in self.cpu.sizes]
-        job.store_needs = self.cpu.needs(fresh)
+        prompt, cached = job.prompt, self.cpu.sizes
+        end = bisect_right(prompt.bounds, job.position) - 1
+        fresh = [item for item in prompt.pieces[job.stored : end] + job.unstored_states if item[0] not in cached]
+        job.store_needs = sum(size for _key, size in fresh)
         if job.store_needs > self.cpu.available:
             return False
-        job.stored, job.store_needs = end, 0.0
+        job.stored, job.unstored_states, job.store_needs = end, [], 0.0
         if fresh:
+            self.cpu.touch(prompt.pieces)
             self.cpu.hold(fresh)
-            if self.device:
-                self._write(self.device, fresh)
-            self.cpu.release(fresh)
-            self.cpu.touch(job.tier_items)
+            taken += fresh
         return True
 
-    def _write(self, device: Device, items: list[Item]) -> None:
-        """A block keeps its CPU slot until its file is written."""
-        new = [item for item in items if item[0] not in device.claimed]
-        size = self._files(new) * self._file_bytes
-        keys = {key for key, _size in new}
-        device.claimed |= keys
-        device.offered_bytes += size
-        if not new or device.is_full:
+    def stored(self, items: list[Item]) -> None:
+        """The blocks are in their slots, and keep them until written. Those that have a file wait their turn too."""
+        device = self.device
+        if not device:
+            self.release(items)
             return
-        self.cpu.hold(new)
+        new = {key: size for key, size in items if key not in device.claimed}
+        device.claimed.update(new)
+        device.offered_bytes += sum(new.values())
+        if device.is_full:
+            new = {}
 
         def written() -> None:
-            device.files |= keys
-            self.cpu.release(new)
-            if self._unstored:
-                self.wake()
+            device.files.update(new)
+            self.release(items)
 
-        self._engine_seconds += self._files(new) * VLLM.engine_seconds_per_file
-        device.write(size, written)
+        device.write(sum(new.values()), written, self._replica)

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import count
 
 from .._trace.workload import Request, Workload
-from .clock import Clock, Timer
+from .clock import Action, Clock, Timer
 from .job import Job, Jobs
 
 # AgentX skips ahead when the whole replay would idle for longer.
@@ -24,6 +24,7 @@ class Load:
     duration: float
     schedule: str
     seed: int
+    max_requests: int = MAX_REQUESTS
 
 
 class _Play:
@@ -47,6 +48,9 @@ class _Play:
 class Replay:
     def __init__(self, clock: Clock, workload: Workload, jobs: Jobs, load: Load, serve: Callable[[Job], None]) -> None:
         self.began = 0.0
+        # Called when the warm-up is over.
+        self.on_begin: Action = lambda: None
+        self.warm_up_requests = 0
         self.sent: list[Job] = []
         self.answered: list[Job] = []
         self.in_flight = 0
@@ -88,7 +92,8 @@ class Replay:
             self._begin()
 
     def _begin(self) -> None:
-        self.began = self._clock.now
+        self.began, self.warm_up_requests = self._clock.now, len(self.sent)
+        self.on_begin()
         self._clock.stop_at = self.began + self._load.duration
         for play in self._first_plays:
             self._open(play)
@@ -113,8 +118,8 @@ class Replay:
     def _answer(self, play: _Play, index: int, job: Job) -> None:
         self.in_flight -= 1
         self.answered.append(job)
-        job.gpu_items = job.tier_items = []
-        if len(self.answered) >= MAX_REQUESTS:
+        job.forget_prompt()
+        if len(self.answered) >= self._load.max_requests:
             self._clock.stop_at = self._clock.now
         play.unanswered -= 1
         for follower in play.followers.get(index, ()):

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from math import ceil
 from pathlib import Path
 from typing import Any, Protocol
 
-from .._common.errors import UserError
-from .._common.values import integer_field
+from .._common.errors import UserError, about
+from .._common.values import count, integer_field
 
 # fio keeps a record of every file in a shared pool of fixed size.
 MAX_FILES = 65536
@@ -24,6 +25,13 @@ class Shape:
     seconds: int
     read_threads: int
     write_threads: int
+    # For tuning: each file size and thread count to write and then read, in place of the four jobs.
+    sweep: tuple[tuple[int, int], ...] = ()
+
+    def sweep_shapes(self) -> list[Shape]:
+        """Together they take as long as the four jobs would, rounded up to whole seconds, and no more room."""
+        seconds, data = ceil(2 * self.seconds / len(self.sweep)), self.files * self.file_bytes
+        return [Shape(size, data, seconds, threads // 2, threads - threads // 2) for size, threads in self.sweep]
 
     @property
     def threads(self) -> int:
@@ -45,9 +53,20 @@ class Shape:
 
 
 def read_shape(given: Mapping[str, Any]) -> Shape:
-    shape = Shape(*(integer_field(given, entry.name, minimum=1) for entry in fields(Shape)))
-    if shape.file_bytes % 4096:
-        raise UserError(f"file_bytes: direct I/O needs a multiple of 4096, which {shape.file_bytes} is not.")
+    figures = {
+        entry.name: integer_field(given, entry.name, minimum=1) for entry in fields(Shape) if entry.type == "int"
+    }
+    with about("sweep"):
+        if any(not isinstance(point, (list, tuple)) or len(point) != 2 for point in given.get("sweep") or ()):
+            raise UserError("each entry must be a file size and a thread count, as in [1048576, 32].")
+        shape = Shape(
+            **figures, sweep=tuple((count(size), count(threads)) for size, threads in given.get("sweep") or ())
+        )
+        if any(size * threads > shape.files * shape.file_bytes for size, threads in shape.sweep):
+            raise UserError("one file for each thread is more than data_bytes. Raise that.")
+    for size in (shape.file_bytes, *(size for size, _threads in shape.sweep)):
+        if size % 4096:
+            raise UserError(f"file_bytes: direct I/O needs a multiple of 4096, which {size} is not.")
     return shape
 
 

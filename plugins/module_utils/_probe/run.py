@@ -30,8 +30,8 @@ def find_fio(first_in: str | None = None) -> str:
     return fio
 
 
-def _die_with_parent() -> None:
-    """An orphaned fio would go on loading the storage, and making files."""
+def die_with_parent() -> None:
+    """Called in a child. An orphaned fio would go on loading the storage, and making files."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
@@ -47,7 +47,7 @@ def _run_fio(fio: str, store: Store, name: str, job_file: str, seconds: int) -> 
             errors="replace",
             timeout=seconds,
             check=False,
-            preexec_fn=_die_with_parent,
+            preexec_fn=die_with_parent,
         )
     except subprocess.TimeoutExpired:
         raise UserError(f"fio's {name} job hung on {store.label}. Check the health of the storage.") from None
@@ -58,17 +58,9 @@ def _run_fio(fio: str, store: Store, name: str, job_file: str, seconds: int) -> 
     return {"name": name, "job_file": job_file, "output": scrub(done.stdout)}
 
 
-def measure(
-    fio: str, store: Store, shape: Shape, before_job: Callable[[str], None] = lambda name: None
-) -> dict[str, Any]:
-    runs = []
-
-    def run(name: str, *sections: list[str]) -> None:
-        before_job(name)
-        runs.append(_run_fio(fio, store, name, job_file(shape, *sections), shape.job_limit_seconds))
-
-    metadata = store.time_metadata()
-    run("write", section(store, "write", shape.threads, "block", shape.files_per_thread))
+def _write(store: Store, shape: Shape, run: Callable[..., None], name: str) -> int:
+    """Returns how many files each thread has to read."""
+    run(name, section(store, "write", shape.threads, "block", shape.files_per_thread))
     # Slow storage does not get through all the files, and fio "reads" objects that do not exist at a plausible rate.
     whole, files = store.whole_files("block"), 0
     while all((thread, files) in whole for thread in range(shape.threads)):
@@ -77,6 +69,40 @@ def measure(
         raise UserError(
             f"after the write job, {store.label} lacks a whole file for each thread. Raise kvtier_fio_seconds."
         )
+    return files
+
+
+def _runner(
+    fio: str, store: Store, shape: Shape, before_job: Callable[[str], None], runs: list[dict[str, str]]
+) -> Callable[..., None]:
+    def run(name: str, *sections: list[str]) -> None:
+        before_job(name)
+        runs.append(_run_fio(fio, store, name, job_file(shape, *sections), shape.job_limit_seconds))
+
+    return run
+
+
+def _sweep(fio: str, directory: Path, whole: Shape, before_job: Callable[[str], None]) -> dict[str, Any]:
+    points = []
+    for shape in whole.sweep_shapes():
+        store, runs = Directory(directory, shape), list[dict[str, str]]()
+        run, label = _runner(fio, store, shape, before_job, runs), f"{shape.file_bytes} bytes by {shape.threads}"
+        files = _write(store, shape, run, f"write of {label}")
+        run(f"read of {label}", section(store, "read", shape.threads, "block", files))
+        store.remove("block", range(shape.threads))
+        points.append({"file_bytes": shape.file_bytes, "threads": shape.threads, "fio": runs})
+    return {"sweep": points}
+
+
+def measure(
+    fio: str, store: Store, shape: Shape, before_job: Callable[[str], None] = lambda name: None
+) -> dict[str, Any]:
+    if shape.sweep:
+        return _sweep(fio, store.workdir, shape, before_job)
+    runs: list[dict[str, str]] = []
+    run = _runner(fio, store, shape, before_job, runs)
+    metadata = store.time_metadata()
+    files = _write(store, shape, run, "write")
     run("one reader", section(store, "read", 1, "block", files))
     run("many readers", section(store, "read", shape.threads, "block", files))
     # The next job's new files take the place of those it will not read.

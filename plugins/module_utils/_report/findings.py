@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._common import words
+from .._predict.bottleneck import MEANINGS
 from .._results import verdict
 from .._results.recommendation import Results, load_words
-from . import plots
+from . import plots, sizing
 from .document import Block, Heading, Items, Paragraph, Plot, Table
 
 UNKNOWN = "unknown"
@@ -20,6 +21,7 @@ _ARM_COLUMNS = (
     "p95 wait",
     "Prompt from GPU / restored / computed",
     "Finished / unfinished",
+    "Limited by",
     "Basis",
 )
 
@@ -192,17 +194,25 @@ def reuse(results: Results) -> Iterator[Block]:
     )
 
 
+def _with_range(summary: verdict.Summary, key: str, form: Callable[[float], str]) -> str:
+    if not summary.get("range"):
+        return shown(summary[key], form)
+    low, high = (form(float(f"{end:.2g}")) for end in summary["range"][key])
+    return f"{form(summary[key])} ({low} to {high})"
+
+
 def _arm_row(name: str, summary: verdict.Summary | None) -> list[str]:
     if summary is None:
-        return [name, "not predicted", "", "", "", "", ""]
+        return [name, "not predicted", *[""] * (len(_ARM_COLUMNS) - 2)]
     shares = summary["prompt_share"]
     return [
         name,
-        words.figure(summary["requests_per_second"]),
-        shown(summary["ttft_mean_seconds"], words.duration),
-        shown(summary["ttft_p95_seconds"], words.duration),
+        _with_range(summary, "requests_per_second", words.figure),
+        _with_range(summary, "ttft_mean_seconds", words.duration),
+        _with_range(summary, "ttft_p95_seconds", words.duration),
         " / ".join(words.percent(shares[key]) for key in ("gpu", "restored", "computed")) if shares else UNKNOWN,
         f"{summary['completed']:,} / {summary['unfinished']:,}",
+        MEANINGS.get(summary.get("bottleneck", ""), UNKNOWN).split(":")[0],
         summary["basis"],
     ]
 
@@ -217,7 +227,9 @@ def arms(results: Results) -> Iterator[Block]:
         f"Each arm is one configuration: no offload, CPU memory, or CPU memory with one storage tier. Each was "
         f"simulated for up to {results['inputs']['kvtier_duration']:,g} s of traffic. {pauses}, which decides the load."
     )
-    yield Plot(plots.arms(results), "The predicted arms. None of these figures is a measurement.")
+    yield Plot(
+        plots.arms(results), "The predicted arms. None of these figures is a measurement. Thin lines span their ranges."
+    )
     cases = verdict.cases(results)
     for case in cases:
         choice = results["recommendation"]["arm"] if case is verdict.deciding(cases) else case.choice()
@@ -236,11 +248,12 @@ def arms(results: Results) -> Iterator[Block]:
             highlighted=[index for index, name in enumerate(case.arms) if name == choice],
         )
     yield Paragraph(
-        "The marked row is the choice for that load. A wait is the time to the first token. A ruled-out arm restores "
-        "more slowly than idle GPUs recompute. Under overload it may still look good, partly by stalling some users "
-        "so that the others fit the caches.",
+        "The marked row is the choice for that load, and brackets give how far a figure may be out. The arms share "
+        "most of that error, so they can differ clearly even where their ranges overlap. A wait is the time to the "
+        "first token. A ruled-out arm restores more slowly than idle GPUs recompute. Under overload it may still "
+        "look good, partly by stalling some users so that the others fit the caches.",
         "note",
     )
 
 
-SECTIONS = (crossover, storage, reuse, arms)
+SECTIONS = (sizing.capacity, sizing.needs, crossover, storage, sizing.tuning, reuse, arms)

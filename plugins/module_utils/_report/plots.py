@@ -163,8 +163,17 @@ def _grouped_bars(axes: Axes, results: Results, cases: list[verdict.Case], key: 
     for index, name in enumerate(names):
         values = [case.predicted[name][key] for case in cases]
         places = [n + (index - (len(names) - 1) / 2) * width for n in range(len(cases))]
-        bars = axes.bar(places, [value or 0 for value in values], width, color=_colour(results, name), label=name)
+        # Labels sit above the range, where there is one.
+        ends = [
+            (case.predicted[name].get("range") or {}).get(key, (value or 0,) * 2) for case, value in zip(cases, values)
+        ]
         labels = ["n/a" if value is None else words.figure(value) for value in values]
+        heights = [value or 0 for value in values]
+        errors = [[abs(height - end[side]) for height, end in zip(heights, ends)] for side in (0, 1)]
+        whiskers = {"ecolor": "#1c2430", "elinewidth": 0.8}
+        bars = axes.bar(
+            places, heights, width, yerr=errors, error_kw=whiskers, color=_colour(results, name), label=name
+        )
         axes.bar_label(bars, labels, fontsize=8, padding=2, rotation=90 if len(cases) * len(names) > 18 else 0)
     several = len({case.replicas for case in cases}) > 1
     axes.set_xticks(

@@ -52,6 +52,11 @@ def warnings(results: Results) -> Iterator[str]:
                 f"It stops writing after kvtier_fio_seconds, or at {MAX_FILES:,} files."
             )
     yield from _cpu_warnings(results)
+    if any(group["kind"] == "window" for group in results["geometry"]["groups"]):
+        yield (
+            "This model has sliding-window layers. In the one published run of such a model (Gemma 4, two replicas), "
+            "storage tiers cut throughput by half or more, and these predictions do not reproduce that. Measure first."
+        )
     case = verdict.deciding(verdict.cases(results))
     arms = case.predicted
     if (distinct := trace["conversations"] or trace["requests"]) < case.concurrency or trace[
@@ -96,13 +101,18 @@ def limits(results: Results) -> Iterator[str]:
         f"An arm counts as better only with {verdict.THROUGHPUT_MARGIN:g} times the throughput, or a mean wait that is "
         f"{verdict.TTFT_MARGIN:g} times and {verdict.TTFT_MARGIN_SECONDS:g} s shorter, and no such loss on the other."
     )
+    if results.get("sizing"):
+        yield (
+            "Capacity is for steady traffic like this trace's, with users let in only up to that number. It keeps "
+            "nothing in reserve for failures, upgrades or growth, and is taken to grow in proportion to the replicas."
+        )
     yield "Figures cover finished requests. A faster arm gets further through the trace, so arms serve different ones."
     yield "Crossovers are for one request on an idle engine. Under load, restores queue, but they leave the GPUs free."
     yield from results["model"]["notes"]
     if any(group["kind"] != "full" for group in results["geometry"]["groups"]):
         yield (
             "This model has sliding-window or linear layers. vLLM stores and reads back more than it needs for those. "
-            "That is modelled from its source, and has not been compared with a measurement."
+            "That is modelled from its source. Published runs of such models were slower than data sheets suggest."
         )
     if results["trace"]["conversations"] is None:
         yield "This trace has no conversations or pauses: its requests are sent in order, a fixed number at a time."

@@ -7,7 +7,11 @@ from typing import Any
 
 from .._common import words
 from . import verdict
+from .naming import arm_words, live_words
+from .purchase import capacity_reason, purchase
 from .verdict import Case, Summary
+
+__all__ = ["Results", "arm_words", "load_words", "recommend"]
 
 Results = Mapping[str, Any]
 # Below these shares of the prompt, there is little for any tier to save.
@@ -20,17 +24,12 @@ _OVERLOAD_SECONDS = 30
 
 
 def load_words(results: Results, *loads: Case) -> str:
-    live = "live conversation" if results["trace"]["conversations"] is not None else "concurrent request"
     phrases = []
     for replicas in dict.fromkeys(case.replicas for case in loads):
         *lower, highest = (case.concurrency for case in loads if case.replicas == replicas)
-        amounts = " or ".join([*map(str, lower), words.plural(highest, live)])
+        amounts = " or ".join([*map(str, lower), live_words(results, highest)])
         phrases.append(f"{amounts} on {words.plural(replicas, 'replica')}")
     return ", or ".join(phrases)
-
-
-def arm_words(arm: str) -> str:
-    return {"none": "no offload", "cpu": "CPU memory"}.get(arm) or f"CPU memory plus {arm.removeprefix('cpu+')} storage"
 
 
 def _figures(summary: Summary) -> str:
@@ -145,7 +144,7 @@ def _pressure(results: Results, case: Case) -> list[str]:
 _OUTCOMES = {
     "worse": "is worse than",
     "mixed": "is a trade between throughput and waiting time, not a clear gain over",
-    "level": "is not clearly better than",
+    "level": "is a tie: it is not clearly better than",
     "better": "is not reliably better than",
 }
 
@@ -166,7 +165,7 @@ def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -
         loads = load_words(results, *harmed)
         judgement = f"is ruled out: on throughput or on waiting time, it falls clearly behind no offload with {loads}"
     elif outcome == "level" and arm.startswith("cpu+") and name.startswith("cpu+"):
-        judgement = f"is level with {arm_words(arm)}, so choose between them on cost and on ease of running"
+        judgement = f"is level with {arm_words(arm)}: a tie, so choose between them on cost and on ease of running"
     else:
         judgement = f"{_OUTCOMES[outcome]} {arm_words(arm)}"
     return f"{subject} ({_figures(summary)}) {judgement}."
@@ -189,19 +188,21 @@ def _other_loads(arm: str, results: Results, all_cases: list[Case]) -> list[str]
     return reasons
 
 
-def _overload(arm: str, case: Case) -> list[str]:
-    chosen, none = case.predicted[arm], case.predicted["none"]
+def _overload(arm: str, results: Results, case: Case) -> list[str]:
+    chosen, none, inputs = case.predicted[arm], case.predicted["none"], results["inputs"]
     reasons = []
-    if (p95 := chosen["ttft_p95_seconds"] or 0) > _OVERLOAD_SECONDS:
+    if (p95 := chosen["ttft_p95_seconds"] or 0) > (inputs.get("kvtier_ttft_target") or _OVERLOAD_SECONDS):
         reasons.append(f"This load is too much for these GPUs: one request in 20 waits {words.duration(p95)} or more.")
+    if (gap := chosen.get("inter_token_p95_seconds") or 0) > (inputs.get("kvtier_inter_token_target") or gap):
+        reasons.append(f"It misses your target between tokens: one request in 20 has {words.duration(gap)} or more.")
     if (longest := chosen["longest_unfinished_wait_seconds"]) > max(_OVERLOAD_SECONDS, 2 * p95):
         reasons.append(f"Some requests starve: one had waited {words.duration(longest)} when the simulation ended.")
     if arm != "none" and (
         not none["prompt_share"] or none["reusable_share"] - none["prompt_share"]["gpu"] > _THRASHING
     ):
         reasons.append(
-            "The gain is over GPUs that are overloaded without offload, so it is not the number of GPUs saved. With "
-            "fewer users let in at once, they would do better than this."
+            "The gain in throughput is over GPUs that are overloaded without offload, so it is not the number of GPUs "
+            "saved. With fewer users let in at once, they would do better than that."
         )
     return reasons
 
@@ -212,9 +213,13 @@ def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
     if results["trace"]["workload"] != "site":
         steps.append("Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site.")
     steps.append("Check that kvtier_concurrency reaches your peak and no further, since the load decides.")
+    if results.get("sizing") and not settings["kvtier_gpus_owned"]:
+        steps.append(
+            "To learn whether to buy GPUs, set kvtier_gpus_owned, kvtier_peak_concurrency and kvtier_ttft_target."
+        )
     if any(tier["path"] == settings["kvtier_results_dir"] for tier in settings["kvtier_tiers"]):
         steps.append("The disk that holds this report stood in as a tier. Name your GPU hosts' disks in kvtier_tiers.")
-    if results["engine"]["basis"] == "estimated":
+    if results["engine"]["basis"] != "calibrated":
         steps.append("Replace the data-sheet figures with your GPUs' own: kvtier_calibration and kvtier_gpu_kv_tokens.")
     if arm not in (None, "none"):
         steps.append(
@@ -241,16 +246,34 @@ def recommend(results: Results) -> dict[str, Any]:
         reasons = [f"With {load_words(results, case)}, every arm is still working on its first requests at the end."]
         reasons.append("Raise kvtier_duration, or lower kvtier_concurrency.")
     else:
-        reasons = [_outcome(arm, results, case), *_pressure(results, case), *dissent, *larger_cpu]
-        reasons += _overload(arm, case) + _tier_cautions(arm, results, case)
+        capacity = [capacity_reason(results)] if results.get("sizing") else []
+        reasons = [_outcome(arm, results, case), *capacity, *_pressure(results, case), *dissent, *larger_cpu]
+        reasons += _overload(arm, results, case) + _tier_cautions(arm, results, case)
         reasons += [_passed_over(name, arm, results, all_cases) for name in case.arms if name not in (arm, "none")]
         reasons += _other_loads(arm, results, all_cases)
+    headline, buying = _headline(arm, case, bool(larger_cpu), bool(dissent)), purchase(results)
+    if buying:
+        # The peak may call for another arm than the loads that were compared.
+        if arm != buying["arm"] and buying["arm"]:
+            headline = f"With {load_words(results, case)}: {headline[0].lower()}{headline[1:]}"
+        headline, reasons = (
+            f"{buying['headline']} {headline}",
+            [" ".join(buying["reasons"][:2]), *buying["reasons"][2:], *reasons],
+        )
+    chosen = case.predicted[arm or "none"]
     return {
         "arm": arm,
-        "headline": _headline(arm, case, bool(larger_cpu), bool(dissent)),
-        "basis": case.predicted[arm or "none"]["basis"],
+        "headline": headline,
+        "purchase": buying,
+        "ties": [
+            name
+            for name, each in case.predicted.items()
+            if arm and name != arm and verdict.compare(each, chosen) == "level"
+        ],
+        "basis": chosen["basis"],
         "workload": results["trace"]["workload"],
-        "provisional": results["trace"]["workload"] != "site" or bool(dissent or _unassessed(case)),
+        "provisional": results["trace"]["workload"] != "site"
+        or bool(dissent or _unassessed(case) or (buying and buying["provisional"])),
         "borderline": bool(dissent),
         "concurrency": case.concurrency,
         "replicas": case.replicas,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._predict.bottleneck import MEANINGS
+
 SCHEMA_VERSION = 1
 Schema = dict[str, Any]
 
@@ -35,6 +37,11 @@ _CURVE = _object({"line": _POINTS, "measured": _POINTS})
 _LENGTHS = _object(dict.fromkeys(("min", "p10", "p50", "p90", "p99", "max"), _COUNT))
 _HIT_RATIOS = _list(_object({"capacity_tokens": _COUNT, "hit_ratio": _SHARE}))
 
+_TIME_SHARES = _object(dict.fromkeys(("prefill", "recompute", "decode", "engine"), _SHARE))
+_BOTTLENECK: Schema = {"enum": list(MEANINGS)}
+_SPAN: Schema = {**_list(_AMOUNT), "minItems": 2, "maxItems": 2}
+_OPEN_SPAN: Schema = {**_SPAN, "items": _or_null(_COUNT, "when no limit was found")}
+
 _SUMMARY = _object(
     {
         "requests_per_second": _AMOUNT,
@@ -50,6 +57,21 @@ _SUMMARY = _object(
         "unfinished": _COUNT,
         "longest_unfinished_wait_seconds": _AMOUNT,
         "reusable_share": _SHARE,
+        **dict.fromkeys(("inter_token_mean_seconds", "inter_token_p95_seconds"), _WAIT),
+        **dict.fromkeys(
+            ("ttft_mean_all_seconds", "ttft_p95_all_seconds"),
+            _or_null(_AMOUNT, "with no request; unanswered ones count"),
+        ),
+        "preemptions": _COUNT,
+        "time_share": _TIME_SHARES,
+        "wait_share": _object({"storage": _SHARE, "gpu_memory": _SHARE}),
+        "bottleneck": _BOTTLENECK,
+        "range": _or_null(
+            _object(
+                dict.fromkeys(("requests_per_second", "ttft_mean_seconds", "ttft_p95_seconds", "computed_share"), _SPAN)
+            ),
+            "when no request finished",
+        ),
         "storage": _or_null(
             _object(
                 {
@@ -59,7 +81,9 @@ _SUMMARY = _object(
                     "devices": _COUNT,
                     "seconds": _AMOUNT,
                     "filled": _FLAG,
-                }
+                },
+                dict.fromkeys(("read_bytes_per_second", "offered_bytes_per_second"), _AMOUNT)
+                | dict.fromkeys(("read_busy_share", "write_busy_share"), _SHARE),
             ),
             "for an arm without storage",
         ),
@@ -83,6 +107,23 @@ _MEASUREMENT = _object(
     {"label": _TEXT, "streams": _COUNT, "io_bytes": _COUNT, "samples": _COUNT}
     | dict.fromkeys(("bytes_per_second", "p50_seconds", "p99_seconds"), _FIGURE)
 )
+_TUNING_OPTION = {
+    **dict.fromkeys(("block_tokens", "file_bytes", "read_threads", "write_threads"), _COUNT),
+    **dict.fromkeys(("read_bytes_per_second", "restore_bytes_per_second"), _AMOUNT),
+    "write_bytes_per_second": _FIGURE,
+}
+_TUNING = _object(
+    {
+        **_TUNING_OPTION,
+        "default_block_tokens": _COUNT,
+        "default_restore_bytes_per_second": _AMOUNT,
+        "gain": _AMOUNT,
+        "basis": _BASIS,
+        "swept": _FLAG,
+        "constraint": _or_null(_TEXT, "when the model allows other block sizes"),
+        "options": _list(_object(_TUNING_OPTION)),
+    }
+)
 _STORAGE_TIER = _object(
     {
         **_TIER["properties"],
@@ -100,10 +141,73 @@ _STORAGE_TIER = _object(
             _object({"factor": _AMOUNT, "read_bytes_per_second": _AMOUNT, "crossover_tokens": _CROSSOVER})
         ),
         "measurements": _list(_MEASUREMENT),
-    }
+    },
+    {"tuning": _or_null(_TUNING, "for a bucket, or without a read bandwidth")},
 )
 _LOAD = {"concurrency": _COUNT, "replicas": _COUNT}
 _CHOICE = _or_null(_TEXT, "when no request finished, so that there is no verdict")
+_SWEPT = {"requests_per_second": _AMOUNT} | dict.fromkeys(
+    ("ttft_mean_seconds", "ttft_p95_seconds", "inter_token_p95_seconds"), _WAIT
+)
+_GAIN: Schema = {"type": "number", "description": "The share of the most that can be gained."}
+_CAPACITY = _object(
+    {
+        "basis": _BASIS,
+        "max_concurrency": _COUNT,
+        "max_concurrency_range": _OPEN_SPAN,
+        "first_failing_concurrency": _or_null(_COUNT, "when the search ended first"),
+        "at_capacity": _or_null(_object(_SWEPT), "when no load meets the targets"),
+        "bottleneck": _or_null(_BOTTLENECK, "when the search ended first"),
+        "curve": _list(_object({"concurrency": _COUNT, **_SWEPT, "meets": _FLAG})),
+    }
+)
+_CPU_NEED = _object(
+    {
+        "smallest_bytes": _or_null(_COUNT, "when no size gives a clear gain"),
+        "curve": _list(_object({"cpu_bytes": _COUNT, **_SWEPT, "gain": _GAIN})),
+    }
+)
+_STORAGE_NEED = _object(
+    {
+        "pays": _FLAG,
+        **dict.fromkeys(("read_bytes_per_second", "write_bytes_per_second"), _or_null(_AMOUNT, "when none pays")),
+        **dict.fromkeys(("mean_read_bytes_per_second", "mean_write_bytes_per_second"), _AMOUNT),
+        "written_bytes_per_day": _COUNT,
+        "retention": _list(_object(dict.fromkeys(("seconds", "capacity_bytes", "inodes"), _COUNT))),
+        "curve": _list(_object({"read_bytes_per_second": _AMOUNT, "gain": _GAIN})),
+    }
+)
+_SIZING = _object(
+    {
+        "ttft_target_seconds": _AMOUNT,
+        "ttft_target_assumed": _FLAG,
+        "inter_token_target_seconds": _or_null(_AMOUNT, "when none was set"),
+        "replicas": _COUNT,
+        "arms": {"type": "object", "additionalProperties": _CAPACITY},
+        "needs_concurrency": {**_COUNT, "description": "The load at which each replica's tiers are sized."},
+        "cpu": {"type": "object", "additionalProperties": _CPU_NEED},
+        "storage": _STORAGE_NEED,
+    }
+)
+_FLEET = _object(
+    {
+        "capacity": _COUNT,
+        "capacity_range": _OPEN_SPAN,
+        "gpus_needed": _or_null(_COUNT, "when no number would meet the targets"),
+        "gpus_needed_range": _OPEN_SPAN,
+    }
+)
+_PURCHASE = _object(
+    {
+        "decision": {"enum": ["defer", "buy", "cannot_tell"]},
+        "arm": _or_null(_TEXT, "when no arm meets the targets"),
+        "headline": _TEXT,
+        "basis": _BASIS,
+        "provisional": _FLAG,
+        "reasons": _list(_TEXT),
+        "arms": {"type": "object", "additionalProperties": _FLEET},
+    }
+)
 
 SCHEMA: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -125,7 +229,8 @@ SCHEMA: Schema = {
                     "reasons": {**_list(_TEXT), "minItems": 1},
                     "next_steps": _list(_TEXT),
                     "by_load": _list(_object({**_LOAD, "arm": _CHOICE})),
-                }
+                },
+                {"ties": _list(_TEXT), "purchase": _or_null(_PURCHASE, "unless the GPUs owned and the peak are given")},
             ),
             "model": _object({"name": _TEXT, "architecture": _TEXT}),
             "geometry": _object(
@@ -173,6 +278,7 @@ SCHEMA: Schema = {
             "versions": {"type": "object", "additionalProperties": _TEXT},
             "warnings": _list(_TEXT),
             "limits": _list(_TEXT),
-        }
+        },
+        {"sizing": _or_null(_SIZING, "when switched off, or the duration is too short")},
     ),
 }

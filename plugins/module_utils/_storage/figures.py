@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._common import words
 from .._common.errors import UserError
@@ -170,6 +170,27 @@ def _several_hosts(raw: Mapping[str, Any], file_bytes: int) -> Storage:
 
 def probed(raw: Mapping[str, Any], file_bytes: int) -> Storage:
     return _several_hosts(raw, file_bytes) if "nodes" in raw else _one_host(raw, file_bytes)
+
+
+class SweepPoint(NamedTuple):
+    file_bytes: int
+    threads: int
+    read_bytes_per_second: float
+    write_bytes_per_second: float | None
+
+
+def swept(raw: Mapping[str, Any]) -> list[SweepPoint]:
+    """Each point of a tuning probe that has trustworthy rates, as on its worst node."""
+    points = []
+    for on_nodes in zip(*(node["sweep"] for node in raw.get("nodes", [raw]))):
+        runs = [run for point in on_nodes for run in point["fio"]]
+        jobs = [job for run in runs for job in fio.parse(run["output"], f"fio's {run['name']} job").measurements]
+        read, write = (
+            _worst(min, [job.bytes_per_second for job in jobs if job.direction == side]) for side in ("read", "write")
+        )
+        if read and write:
+            points.append(SweepPoint(on_nodes[0]["file_bytes"], on_nodes[0]["threads"], read, write))
+    return points
 
 
 def stated(read_bytes_per_second: float, write_bytes_per_second: float | None, p99_seconds: float | None) -> Storage:

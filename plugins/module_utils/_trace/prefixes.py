@@ -55,7 +55,7 @@ class PrefixTree:
             if child is None:
                 child = Segment(segment, ids[position:], self.distinct_blocks)
                 self.distinct_blocks += len(child.ids)
-            elif (common := _common_length(child.ids, ids, position)) < len(child.ids):
+            elif len(child.ids) > 1 and (common := _common_length(child.ids, ids, position)) < len(child.ids):
                 tail = child
                 child = Segment(segment, tail.ids[:common], tail.first_block)
                 tail.parent, tail.ids, tail.first_block = child, tail.ids[common:], tail.first_block + common

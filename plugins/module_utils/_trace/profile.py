@@ -6,6 +6,7 @@ from bisect import bisect_left
 from statistics import fmean
 from typing import Any
 
+from .._common.memory import uncollected
 from .._common.stats import percentile
 from .reuse import Reuse
 from .workload import Workload
@@ -17,6 +18,7 @@ def _distribution(ordered: list[int]) -> dict[str, int]:
 
 
 class Profile:
+    @uncollected()
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         self._requests = workload.in_time_order()

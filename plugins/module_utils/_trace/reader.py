@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._common import words
-from .._common.errors import UserError, about
+from .._common.errors import UserError
+from .._common.memory import uncollected
 from .._common.reading import json_records
 from .records import Record, add_mooncake, add_weka
 from .workload import Workload
@@ -19,7 +20,7 @@ def _reader_for(record: object) -> Callable[[Workload, Record], None] | None:
         return None
     if isinstance(record.get("requests"), list) or "hash_id_scope" in record:
         return add_weka
-    return add_mooncake if {"input_length", "hash_ids"} & record.keys() else None
+    return add_mooncake if "hash_ids" in record or "input_length" in record else None
 
 
 def _read_file(workload: Workload, path: Path, may_be_stray: bool) -> bool:
@@ -29,13 +30,16 @@ def _read_file(workload: Workload, path: Path, may_be_stray: bool) -> bool:
         add = _reader_for(record)
         if add is None and may_be_stray and not found:
             return False
-        with about(place):
+        # Not `about`, which would cost more than the record does.
+        try:
             if add is None:
                 raise UserError(
                     "this is neither a Weka conversation (requests) nor a Mooncake request (timestamp, input_length, "
                     "output_length, hash_ids). Give a trace in one of those formats."
                 )
             add(workload, record)
+        except UserError as error:
+            raise UserError(f"{place}: {error}") from None
         found = True
     return found
 
@@ -63,6 +67,7 @@ def _read_folder(workload: Workload, folder: Path) -> None:
         workload.notes.append(f"Left out of the trace, as not a trace file or a second copy ({len(skipped)}): {names}.")
 
 
+@uncollected()
 def read_trace(path: Path, max_context: int | None = None, max_pause: float | None = None) -> Workload:
     workload = Workload(max_context, max_pause)
     if path.is_dir():

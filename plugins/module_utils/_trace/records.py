@@ -15,6 +15,7 @@ Record = Mapping[str, Any]
 MOONCAKE_BLOCK_TOKENS = 512
 _WEKA_BLOCK_TOKENS = 64
 _MAX_SUBAGENT_DEPTH = 16
+_ONLY_INTEGERS = frozenset([int])
 
 
 def _block_id(value: object) -> Hashable:
@@ -27,21 +28,33 @@ def _block_id(value: object) -> Hashable:
 
 
 def _block_ids(record: Record) -> list[Hashable]:
-    ids = list_field(record, "hash_ids")
-    return ids if set(map(type, ids)) <= {int} else [_block_id(value) for value in ids]
+    ids = record.get("hash_ids")
+    if type(ids) is list and _ONLY_INTEGERS.issuperset(map(type, ids)):
+        return ids
+    return [_block_id(value) for value in list_field(record, "hash_ids")]
+
+
+def _tokens(record: Record, name: str) -> int:
+    tokens = record.get(name)
+    return tokens if type(tokens) is int and 0 <= tokens <= MAX_TOKENS else integer_field(record, name, 0, MAX_TOKENS)
+
+
+def _time(record: Record, name: str) -> float:
+    time = record.get(name)
+    return float(time) if isinstance(time, (int, float)) and 1 < time < 2**63 else number_field(record, name)
 
 
 def add_mooncake(workload: Workload, record: Record) -> None:
     workload.declare("mooncake", MOONCAKE_BLOCK_TOKENS)
-    input_tokens, ids = integer_field(record, "input_length", 0, MAX_TOKENS), _block_ids(record)
+    input_tokens, ids = _tokens(record, "input_length"), _block_ids(record)
     blocks = input_tokens / MOONCAKE_BLOCK_TOKENS
     if len(ids) not in (int(blocks), ceil(blocks)):
         raise UserError(
             f"input_length {input_tokens} needs {ceil(blocks)} hash_ids of {MOONCAKE_BLOCK_TOKENS} tokens, but there "
             f"are {len(ids)}. Repair the line. A trace with another block size must be in the Weka format."
         )
-    output_tokens = integer_field(record, "output_length", 0, MAX_TOKENS)
-    workload.add([Turn(number_field(record, "timestamp") / 1000, input_tokens, output_tokens, ids)])
+    output_tokens = _tokens(record, "output_length")
+    workload.add_request(_time(record, "timestamp") / 1000, input_tokens, output_tokens, ids)
 
 
 @dataclass(eq=False)
@@ -77,7 +90,7 @@ def _interval(entry: Record, name: str) -> float | None:
 
 
 def _call(entry: Record, start: float, block_tokens: int) -> _Call:
-    input_tokens, ids = integer_field(entry, "in", 0, MAX_TOKENS), _block_ids(entry)
+    input_tokens, ids = _tokens(entry, "in"), _block_ids(entry)
     if len(ids) > ceil(input_tokens / block_tokens):
         raise UserError(f"{len(ids)} hash_ids of {block_tokens} tokens exceed its {input_tokens}. Check block_size.")
     if len(ids) < input_tokens // block_tokens // 2:
@@ -85,7 +98,7 @@ def _call(entry: Record, start: float, block_tokens: int) -> _Call:
             f"{len(ids)} hash_ids of {block_tokens} tokens cover under half of its {input_tokens}, so its reuse would "
             "be understated. Check block_size."
         )
-    output_tokens = integer_field(entry, "out", 0, MAX_TOKENS)
+    output_tokens = _tokens(entry, "out")
     return _Call(start, input_tokens, output_tokens, ids, _interval(entry, "api_time"), _interval(entry, "think_time"))
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from .._common.errors import UserError
@@ -60,7 +62,7 @@ class Workload:
         return self.format != "mooncake"
 
     def declare(self, trace_format: str, block_tokens: int) -> None:
-        if self.format and (self.format, self.block_tokens) != (trace_format, block_tokens):
+        if self.format and (self.format != trace_format or self.block_tokens != block_tokens):
             raise UserError(
                 f"this is {trace_format} with {block_tokens}-token blocks, but earlier records are {self.format} with "
                 f"{self.block_tokens}. Keep one kind of trace in a file or folder."
@@ -76,6 +78,14 @@ class Workload:
                 self.tree.new_scope()
             self.conversations.append([self._request(turn) for turn in turns])
 
+    def add_request(self, time: float, input_tokens: int, output_tokens: int, ids: list[Hashable]) -> None:
+        """One that belongs to no conversation. There may be millions, so this skips what `add` does for those."""
+        if self.max_context and input_tokens + output_tokens > self.max_context:
+            self.dropped_conversations += 1
+            self.dropped_requests += 1
+        else:
+            self.conversations.append([Request(time, input_tokens, output_tokens, self.tree.add(ids), (), 0.0, 0.0)])
+
     def _request(self, turn: Turn) -> Request:
         pause, think_time = turn.pause, turn.think_time
         if self.max_pause is not None:
@@ -87,4 +97,4 @@ class Workload:
 
     def in_time_order(self) -> list[Request]:
         """All requests, with every conversation starting at once. Ties keep file order."""
-        return sorted((request for requests in self.conversations for request in requests), key=lambda r: r.time)
+        return sorted(chain.from_iterable(self.conversations), key=attrgetter("time"))

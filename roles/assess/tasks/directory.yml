@@ -1,5 +1,5 @@
 ---
-- name: Run four fio jobs on tier {{ __kvtier_probe.tier }}
+- name: Run {{ __kvtier_probe.title }}
   kvtier.offload.storage_probe:
     path: "{{ __kvtier_probe.path }}"
     file_bytes: "{{ __kvtier_probe.shape.file_bytes }}"
@@ -7,6 +7,7 @@
     seconds: "{{ __kvtier_probe.shape.seconds }}"
     read_threads: "{{ __kvtier_probe.shape.read_threads }}"
     write_threads: "{{ __kvtier_probe.shape.write_threads }}"
+    sweep: "{{ __kvtier_probe.shape.sweep }}"
     fio_dir: "{{ __kvtier_probe.fio_dir | default(omit, true) }}"
   register: __kvtier_measured
 

@@ -1,0 +1,99 @@
+"""Sizes each arm for the latency targets, and the tiers for the load."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from math import ceil
+from typing import Any
+
+from .._predict import sweeps
+from .._predict.arms import Arm
+from .._predict.replay import Load
+from .._predict.simulator import Simulator, Task
+from .._results import verdict
+from .._settings.setting import Settings
+from .._settings.sizing import ASSUMED_TTFT_SECONDS
+from .candidates import Candidate, on_replicas
+
+
+def targets_of(settings: Settings) -> sweeps.Targets:
+    return sweeps.Targets(settings["ttft_target"] or ASSUMED_TTFT_SECONDS, settings["inter_token_target"])
+
+
+def why_unsized(settings: Settings) -> str | None:
+    if not settings["sizing"]:
+        return "kvtier_sizing is false"
+    if settings["duration"] < 3 * targets_of(settings).ttft_seconds:
+        return "kvtier_duration is under three times the target for the first token, too short to see it missed"
+    return None
+
+
+class Sizing:
+    """Two rounds of tasks: the capacities, and then the tiers' needs at a load that can be served."""
+
+    def __init__(
+        self, settings: Settings, simulator: Simulator, candidates: list[Candidate], case: verdict.Case, load: Load
+    ) -> None:
+        self._settings, self._simulator, self._candidates, self._case, self._load = (
+            settings,
+            simulator,
+            candidates,
+            case,
+            load,
+        )
+        self._arms = on_replicas(candidates, case.replicas)
+        self._fleet = (settings["gpus_owned"] or 0) // self._arms["none"].geometry.tensor_parallel or case.replicas
+        self._capacities: dict[str, dict[str, Any]] = {}
+        self._cpu_arms: list[str] = []
+
+    def _in_fleet(self, arm: Arm) -> Arm:
+        """All the replicas owned draw on a shared tier, and not only those simulated."""
+        if not arm.device or not arm.device.shared or self._fleet <= arm.replicas:
+            return arm
+        return replace(arm, device=replace(arm.device, portion=arm.replicas / self._fleet))
+
+    def capacity_tasks(self) -> list[Task]:
+        search = partial(sweeps.capacity, self._simulator, load=self._load, targets=targets_of(self._settings))
+        return [partial(search, self._in_fleet(arm)) for arm in self._arms.values()]
+
+    def need_tasks(self, capacities: list[dict[str, Any]]) -> list[Task]:
+        self._capacities = dict(zip(self._arms, capacities))
+        usable = {
+            name: found["max_concurrency"]
+            for name, found in self._capacities.items()
+            if name not in self._case.too_slow
+        }
+        if (peak := self._settings["peak_concurrency"]) and max(usable.values()):
+            concurrency = min(ceil(peak * self._case.replicas / self._fleet), max(usable.values()))
+            self._load = replace(self._load, concurrency=concurrency)
+        tiered = [name for name in usable if name.startswith("cpu+")]
+        self._cpu_arms = ["cpu", *([max(tiered, key=usable.__getitem__)] if tiered else [])]
+        return [
+            partial(sweeps.storage_need, self._simulator, self._arms["cpu"], self._load),
+            *(
+                partial(sweeps.cpu_need, self._simulator, self._in_fleet(self._arms[name]), self._load)
+                for name in self._cpu_arms
+            ),
+        ]
+
+    def describe(self, needs: list[dict[str, Any]]) -> dict[str, Any]:
+        targets, arms = targets_of(self._settings), {}
+        for each in (each for each in self._candidates if each.arm):
+            found = self._capacities[each.name]
+            failing = found["first_failing_concurrency"]
+            span = [
+                int(found["max_concurrency"] / each.doubt.worse),
+                failing and round((failing - 1) * each.doubt.better),
+            ]
+            arms[each.name] = {"basis": each.basis, "max_concurrency_range": span, **found}
+        return {
+            "ttft_target_seconds": targets.ttft_seconds,
+            "ttft_target_assumed": not self._settings["ttft_target"],
+            "inter_token_target_seconds": targets.inter_token_seconds,
+            "replicas": self._case.replicas,
+            "arms": arms,
+            "needs_concurrency": self._load.concurrency,
+            "storage": needs[0],
+            "cpu": dict(zip(self._cpu_arms, needs[1:])),
+        }

@@ -1,0 +1,107 @@
+"""The offload block size and thread counts at which a tier restores fastest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from math import ceil
+from typing import Any, NamedTuple
+
+from .._common.vllm import VLLM
+from .._geometry.layout import Geometry
+from .._probe.jobs import Shape
+from .._settings.setting import Settings
+from .._storage.figures import Storage, SweepPoint
+
+_FACTORS = (1, 2, 4, 8, 16)
+_THREADS = (16, 32, 64)
+_DEFAULT_THREADS = VLLM.read_threads + VLLM.write_threads
+# A prompt's last, partial block is not stored, and so is computed again. This keeps that to about one short step.
+_LONGEST_BLOCK_TOKENS = 256
+# Each thread has a buffer of one file, in fio as in vLLM.
+_MOST_BYTES_IN_FLIGHT = 2**30
+# Short fio jobs differ by this much from run to run, so a smaller lead is no reason to change anything.
+_TIE = 1.1
+
+
+class _Option(NamedTuple):
+    block_tokens: int
+    file_bytes: int
+    threads: int
+    read_bytes_per_second: float
+    write_bytes_per_second: float | None
+    restore_bytes_per_second: float
+
+
+def _constraint(geometry: Geometry) -> str | None:
+    """Why the block size must stay as it is."""
+    if len({group.block_tokens for group in geometry.groups}) > 1:
+        return "vLLM refuses an offload block size for this model, whose layers have blocks of different lengths."
+    if any(group.kind == "linear" for group in geometry.groups):
+        return "A linear layer's state fixes this model's block size."
+    return None
+
+
+def _blocks(geometry: Geometry) -> dict[int, int]:
+    """The block sizes that suit the model, by the size of their files. The first is vLLM's default."""
+    tokens, size = (amount // geometry.blocks_per_file for amount in (geometry.block_tokens, geometry.file_bytes))
+    longest = min(_LONGEST_BLOCK_TOKENS, *(group.window_tokens or _LONGEST_BLOCK_TOKENS for group in geometry.groups))
+    factors = [1] if _constraint(geometry) else [n for n in _FACTORS if n == 1 or n * tokens <= longest]
+    return {ceil(size * n / 4096) * 4096: tokens * n for n in factors}
+
+
+def sweep_shape(geometry: Geometry, shape: Shape) -> Shape:
+    """A probe of each block size at each thread count. Its other fields cover the largest, for checks of room."""
+    sizes, most = list(_blocks(geometry)), min(shape.data_bytes, _MOST_BYTES_IN_FLIGHT)
+    points = tuple(
+        (size, threads)
+        for size in sizes
+        for threads in _THREADS
+        if size * threads <= most or (size, threads) == (sizes[0], _DEFAULT_THREADS)
+    )
+    largest = max(size for size, _threads in points)
+    each_way = ceil(max(size * threads for size, threads in points) / largest / 2)
+    return replace(shape, file_bytes=largest, read_threads=each_way, write_threads=each_way, sweep=points)
+
+
+def _describe(option: _Option) -> dict[str, Any]:
+    figures = option._asdict()
+    threads = figures.pop("threads")
+    return {**figures, "read_threads": threads // 2, "write_threads": threads - threads // 2}
+
+
+def tuning(geometry: Geometry, storage: Storage, tier: Settings, sweep: list[SweepPoint]) -> Mapping[str, Any] | None:
+    """Without a sweep, the tier's one bandwidth is taken to hold for larger files, and only the engine's cost moves."""
+    if not storage.read_bytes_per_second:
+        return None
+    blocks = _blocks(geometry)
+    default = (next(iter(blocks)), _DEFAULT_THREADS)
+    swept = any((point.file_bytes, point.threads) == default for point in sweep)
+    if not swept:
+        default = (default[0], tier["read_threads"] + tier["write_threads"])
+        rates = (storage.read_bytes_per_second, storage.write_bytes_per_second)
+        sweep = [SweepPoint(size, default[1], *rates) for size in blocks]
+    options = []
+    for size, threads, read, write in (point for point in sweep if point.file_bytes in blocks):
+        seconds = storage.metadata_seconds("stat") + max(size / read, VLLM.engine_seconds_per_file)
+        options.append(_Option(blocks[size], size, threads, read, write, size / seconds))
+    usual = next(option for option in options if (option.file_bytes, option.threads) == default)
+    # The cache is write-through, so faster restores must not cost its writes.
+    fair = [
+        each for each in options if (each.write_bytes_per_second or 0) * _TIE >= (usual.write_bytes_per_second or 0)
+    ]
+    fastest = max(option.restore_bytes_per_second for option in fair)
+    tied = [option for option in fair if option.restore_bytes_per_second * _TIE >= fastest]
+    best = min(tied, key=lambda option: (option.block_tokens, abs(option.threads - usual.threads)))
+    return {
+        **_describe(best),
+        **({} if swept else {name: tier[name] for name in ("read_threads", "write_threads")}),
+        "default_block_tokens": usual.block_tokens,
+        "default_restore_bytes_per_second": usual.restore_bytes_per_second,
+        "gain": best.restore_bytes_per_second / usual.restore_bytes_per_second,
+        # Even with fio's figures, what the engine makes of larger files is a formula.
+        "basis": "stated" if storage.source == "stated" else "estimated",
+        "swept": swept,
+        "constraint": _constraint(geometry),
+        "options": [_describe(option) for option in options],
+    }

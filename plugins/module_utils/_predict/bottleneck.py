@@ -1,0 +1,42 @@
+"""What holds an arm back, judged from where its GPUs' time and its requests' waits went."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+MEANINGS = {
+    "none": "Nothing: the GPUs keep up",
+    "compute": "GPU compute: the work on new text",
+    "gpu_memory": "GPU memory: running requests fill it",
+    "gpu_cache": "GPU cache: it loses prefixes, which are computed again",
+    "cpu_size": "CPU tier: too small to keep prefixes, or to stage their restores",
+    "storage_read": "Storage reads",
+    "storage_write": "Storage writes: pending ones hold the CPU tier's slots",
+    "storage_size": "Storage capacity: the tier is full",
+    "engine": "vLLM's own cost for each file",
+}
+# A cause counts from this share of the prefill, of the GPUs' time or of the requests' waits.
+_NOTABLE = 0.25
+_NEGLIGIBLE = 0.05
+# A queue that is busy for more of the time than this is what the rest waits for.
+_SATURATED = 0.8
+
+
+def bottleneck(summary: Mapping[str, Any], offloads: bool, engine_bound: bool) -> str:
+    """`engine_bound`: the storage reads faster than the engine's process can take its files."""
+    time, waits, storage = summary["time_share"], summary["wait_share"], summary["storage"]
+    reads = "engine" if engine_bound else "storage_read"
+    if storage and storage["read_busy_share"] > _SATURATED:
+        return reads
+    if time["recompute"] > max(_NOTABLE * (time["prefill"] + time["recompute"]), _NEGLIGIBLE):
+        if storage and storage["filled"]:
+            return "storage_size"
+        if storage and storage["write_busy_share"] > _SATURATED:
+            return "storage_write"
+        return "cpu_size" if offloads else "gpu_cache"
+    if time["engine"] > _NOTABLE:
+        return "engine"
+    if max(waits.values()) > _NOTABLE:
+        return reads if waits["storage"] > waits["gpu_memory"] else "gpu_memory"
+    return "compute" if time["prefill"] + time["recompute"] > 2 * _NOTABLE else "none"

@@ -1,0 +1,117 @@
+"""Runs predictions side by side on the machine's cores, and none twice."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
+from itertools import islice
+from math import log
+from statistics import median
+from typing import Any
+
+from .._common.errors import UserError
+from .._probe.run import die_with_parent
+from .._trace.workload import Workload
+from .arms import Arm, Prediction, predict
+from .replay import Load
+
+Summary = dict[str, Any]
+Task = Callable[[], Any]
+_MAX_WORKERS = 8
+# A short replay under pressure is chaotic: a step that ends a moment later changes what is evicted, and so the result.
+# It is repeated, with the GPU's speed varied by less than any two runs differ, until this many requests were seen.
+_ENOUGH_REQUESTS = 800
+_SPEEDS = (1.004, 0.996, 1.008, 0.992, 1.012, 0.988, 1.016, 0.984)
+# What the workers inherit: tasks hold a whole workload, which is too large to send.
+_forked: list[Task] = []
+
+
+def _work(index: int) -> Any:
+    return _forked[index]()
+
+
+def _in_parallel(tasks: Sequence[Task]) -> list[Any]:
+    workers = min(len(os.sched_getaffinity(0)), len(tasks), _MAX_WORKERS) if sys.platform == "linux" else 1
+    try:
+        pool = workers > 1 and ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), die_with_parent)
+    except (OSError, NotImplementedError):
+        # Some containers have no semaphores.
+        pool = False
+    if not pool:
+        return [task() for task in tasks]
+    _forked[:] = tasks
+    try:
+        with pool:
+            return list(pool.map(_work, range(len(tasks))))
+    except BrokenProcessPool:
+        raise UserError("a simulation was killed, perhaps for lack of memory. Free some, or cut the trace.") from None
+    finally:
+        _forked.clear()
+
+
+def _most_typical(draws: list[Prediction]) -> Prediction:
+    """The one nearest the medians of throughput and wait. A wait varies about twice as much."""
+    points = [
+        (log(each.summary["requests_per_second"] or 1e-9), log(each.summary["ttft_mean_seconds"] or 1e-9) / 2)
+        for each in draws
+    ]
+    middle = [median(axis) for axis in zip(*points)]
+    distances = [sum((value - centre) ** 2 for value, centre in zip(point, middle)) for point in points]
+    return draws[distances.index(min(distances))]
+
+
+class Simulator:
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self._known: dict[tuple[Arm, Load], Summary] = {}
+
+    def typical(self, arm: Arm, load: Load) -> Prediction:
+        first = predict(arm, self._workload, load)
+        speeds = _SPEEDS[: _ENOUGH_REQUESTS // max(1, len(first.prompts)) // 2 * 2]
+        others = [predict(replace(arm, costs=arm.costs.slowed(factor)), self._workload, load) for factor in speeds]
+        prediction = _most_typical([first, *others])
+        self._known[arm, load] = prediction.summary
+        return prediction
+
+    def run(self, arm: Arm, load: Load) -> Summary:
+        if (arm, load) not in self._known:
+            self._known[arm, load] = predict(arm, self._workload, load).summary
+        return self._known[arm, load]
+
+    def sample(self, arm: Arm, load: Load) -> Summary:
+        """For a sweep: as `run`, but it ends once each lane has been seen enough."""
+        most = min(load.max_requests, max(4000, 20 * load.concurrency))
+        whole = self._known.get((arm, load))
+        return whole if whole and whole["completed"] < most else self.run(arm, replace(load, max_requests=most))
+
+    def by_concurrency(self, arm: Arm, load: Load) -> dict[int, Summary]:
+        """All that is known of this arm with this duration and seed. A whole replay comes before a sample."""
+        found = [
+            (other.concurrency, other.max_requests, summary)
+            for (known, other), summary in self._known.items()
+            if known == arm and (other.duration, other.seed) == (load.duration, load.seed)
+        ]
+        return {concurrency: summary for concurrency, _most, summary in sorted(found, key=lambda entry: entry[:2])}
+
+    def gather(self, tasks: Sequence[Task]) -> list[Any]:
+        """Each task's result. What they simulated is known here afterwards, and to none of the others before."""
+        known = len(self._known)
+
+        def isolated(task: Task) -> Task:
+            def run() -> tuple[Any, dict[tuple[Arm, Load], Summary]]:
+                result, learned = task(), dict(islice(self._known.items(), known, None))
+                for key in learned:
+                    del self._known[key]
+                return result, learned
+
+            return run
+
+        outcomes = _in_parallel([isolated(task) for task in tasks])
+        for _result, learned in outcomes:
+            self._known.update(learned)
+        return [result for result, _learned in outcomes]

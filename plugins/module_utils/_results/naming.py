@@ -1,0 +1,18 @@
+"""What arms and loads are called in plain words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._common import words
+
+
+def arm_words(arm: str) -> str:
+    return {"none": "no offload", "cpu": "CPU memory"}.get(arm) or f"CPU memory plus {arm.removeprefix('cpu+')} storage"
+
+
+def live_words(results: Mapping[str, Any], amount: int) -> str:
+    return words.plural(
+        amount, "concurrent request" if results["trace"]["conversations"] is None else "live conversation"
+    )

@@ -1,0 +1,137 @@
+"""Whether the GPUs that a site owns can serve its peak. Every arm is taken at its own capacity for the same target."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import ceil, inf
+from typing import Any
+
+from .._common import words
+from . import verdict
+from .naming import arm_words, live_words
+
+Results = Mapping[str, Any]
+
+
+def target_words(sizing: Results) -> str:
+    text = f"a first token within {words.duration(sizing['ttft_target_seconds'])}"
+    if gap := sizing["inter_token_target_seconds"]:
+        text += f" and {words.duration(gap)} between tokens"
+    return f"{text} for 19 requests in 20" + (" (an assumed target)" if sizing["ttft_target_assumed"] else "")
+
+
+def usable_arms(results: Results) -> dict[str, Results]:
+    ruled_out = verdict.deciding(verdict.cases(results)).too_slow
+    return {name: arm for name, arm in results["sizing"]["arms"].items() if name not in ruled_out}
+
+
+def leaders(arms: Mapping[str, Results]) -> list[str]:
+    """The arm with the highest capacity and those that tie with it, simplest first."""
+    most = max(arm["max_concurrency"] for arm in arms.values())
+    return [name for name, arm in arms.items() if arm["max_concurrency"] * verdict.THROUGHPUT_MARGIN >= most]
+
+
+def capacity_reason(results: Results) -> str:
+    sizing, arms = results["sizing"], usable_arms(results)
+    best, target = leaders(arms)[0], target_words(sizing)
+    ours, none = arms[best]["max_concurrency"], arms["none"]["max_concurrency"]
+    if not ours:
+        return f"No arm gives {target}, even with one user. More replicas cannot change that; faster ones might."
+    serve = f"{words.plural(sizing['replicas'], 'replica')} can serve"
+    amount = ("about " if arms[best]["first_failing_concurrency"] else "at least ") + live_words(results, ours)
+    if best == "none":
+        return f"With {target}, {serve} {amount} with no offload. No offloading arm serves clearly more."
+    gain = f": {ours / none:.1f} times the capacity" if none else ""
+    return f"With {target}, {serve} {amount} with {arm_words(best)}, against {none:,} at best with no offload{gain}."
+
+
+def _fleet(results: Results, arm: Results) -> dict[str, Any]:
+    """An arm's capacity on the GPUs owned, and the GPUs that the peak takes. None stands for no limit found."""
+    inputs, gpus, simulated = results["inputs"], results["geometry"]["tensor_parallel"], results["sizing"]["replicas"]
+    low, high = arm["max_concurrency_range"]
+
+    def served(concurrency: int | None) -> int | None:
+        return concurrency and concurrency * (inputs["kvtier_gpus_owned"] // gpus) // simulated
+
+    def needed(concurrency: int | None) -> int | None:
+        return ceil(inputs["kvtier_peak_concurrency"] * simulated / concurrency) * gpus if concurrency else None
+
+    return {
+        "capacity": served(arm["max_concurrency"]),
+        "capacity_range": [served(low), served(high)],
+        "gpus_needed": needed(arm["max_concurrency"]),
+        "gpus_needed_range": [gpus if high is None else needed(high), needed(low)],
+    }
+
+
+def span_words(span: Sequence[int | None]) -> str:
+    low, high = span
+    return f"{low or 0:,} or more" if high is None else f"{low:,}" if low == high else f"{low or 0:,} to {high:,}"
+
+
+def _serves(name: str, fleet: Results) -> str:
+    return f"With {arm_words(name)} they serve about {fleet['capacity']:,} ({span_words(fleet['capacity_range'])})"
+
+
+def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple[str, str | None, str, str]:
+    """The decision, the arm that it rests on, a headline and the reason."""
+    peak, owned = results["inputs"]["kvtier_peak_concurrency"], results["inputs"]["kvtier_gpus_owned"]
+    if sure := next((name for name, fleet in fleets.items() if fleet["capacity_range"][0] >= peak), None):
+        how = "they are enough with no offload" if sure == "none" else f"they are enough with {arm_words(sure)}"
+        return "defer", sure, f"Defer buying GPUs: {how}.", f"{_serves(sure, fleets[sure])}, which covers the peak."
+    unknown = "Cannot tell yet whether to buy GPUs."
+    if not fleets[best]["gpus_needed"]:
+        return (
+            "cannot_tell",
+            None,
+            unknown,
+            "Requests miss the target even alone, so more of the same would not meet it.",
+        )
+    serves = _serves(best, fleets[best])
+    tops = {name: fleet["capacity_range"][1] for name, fleet in fleets.items()}
+    if reaching := [name for name, top in tops.items() if (inf if top is None else top) >= peak]:
+        arm = best if best in reaching else reaching[0]
+        why = "The peak is within that range, so measure that configuration on your GPUs before you decide."
+        return "cannot_tell", arm, unknown, f"{_serves(arm, fleets[arm])}. {why}"
+    if None in verdict.deciding(verdict.cases(results)).arms.values():
+        return "cannot_tell", best, unknown, f"{serves}, which is too few, but a tier could not be assessed."
+    needed = fleets[best]["gpus_needed"]
+    span = span_words(fleets[best]["gpus_needed_range"])
+    reason = f"{serves}, and no configuration reaches the peak. That takes about {needed:,} GPUs ({span})"
+    reason += (
+        ", if the tiers grow with them. Faster or larger tiers than those assessed may lower that."
+        if best != "none"
+        else "."
+    )
+    return "buy", best, f"Buy about {words.plural(needed - owned, 'more GPU')}, and use {arm_words(best)}.", reason
+
+
+def purchase(results: Results) -> dict[str, Any] | None:
+    """None unless it was asked."""
+    inputs = results["inputs"]
+    owned, peak = inputs.get("kvtier_gpus_owned"), inputs.get("kvtier_peak_concurrency")
+    if not (owned and peak and results.get("sizing")):
+        return None
+    sizing, arms = results["sizing"], usable_arms(results)
+    fleets = {name: _fleet(results, arm) for name, arm in arms.items()}
+    decision, arm, headline, reason = _decide(results, fleets, leaders(arms)[0])
+    reasons = [
+        f"You have {words.plural(owned, 'GPU')} for a peak of {live_words(results, peak)}, and want "
+        f"{target_words(sizing)}. {reason}"
+    ]
+    if arm not in (None, "none") and (alone := fleets["none"])["gpus_needed"]:
+        reasons.append(
+            f"{_serves('none', alone)} at best, and the peak would take about "
+            f"{words.plural(alone['gpus_needed'], 'GPU')}."
+        )
+    if arm and arm.startswith("cpu+"):
+        reasons.append("This holds only while the storage has room: vLLM never deletes from it.")
+    return {
+        "decision": decision,
+        "arm": arm,
+        "headline": headline,
+        "basis": arms[arm or "none"]["basis"],
+        "provisional": results["trace"]["workload"] != "site" or sizing["ttft_target_assumed"],
+        "reasons": reasons,
+        "arms": fleets,
+    }
