@@ -50,9 +50,8 @@ def targets(summary: Output, settings: Output) -> Finding:
         unset = [f"kvtier_{name}_target" for name, target in (("ttft", ttft), ("inter_token", gap)) if not target]
         findings.append(Finding(UNSET, f"{words.series(unset)} {'is' if len(unset) == 1 else 'are'} not set"))
     outcome = worst(findings).outcome
-    return Finding(
-        UNSET if outcome == PASS and not (ttft and gap) else outcome, "; ".join(each.detail for each in findings)
-    )
+    details = [each.detail for each in findings if outcome == PASS or each.outcome == outcome]
+    return Finding(UNSET if outcome == PASS and not (ttft and gap) else outcome, "; ".join(details))
 
 
 def deciding(cases: Sequence[Case], settings: Output) -> Case:

@@ -48,14 +48,18 @@ def _figures(summary: Output) -> str:
     )
 
 
+def misses_targets(case: Case, settings: Output) -> bool:
+    none = case.valid("none")
+    return bool(none and targets(none, settings).outcome == FAIL)
+
+
 def _headline(arm: str | None, case: Case, judged: Judged, settings: Output) -> str:
     if arm is None:
         return "Inconclusive: the measurements do not settle it."
     if arm == "none":
-        misses = targets(case.valid("none") or {}, settings).outcome == FAIL
-        return "No offloading arm passes." + (
-            " Nor does no offload meet your latency targets." if misses else " Do not offload."
-        )
+        if misses_targets(case, settings):
+            return "No arm meets your latency targets at this load, with offload or without."
+        return "Do not offload: no offloading arm passes."
     storage = [each["outcome"] for name, each in judged.items() if "+" in name]
     if judged[arm]["outcome"] != PASS:
         return f"Offload to {arm_words(arm)} is faster. It needs latency targets to pass."
@@ -119,7 +123,9 @@ def _next_steps(arm: str | None, judge: Judge, judged: Judged, workload: str) ->
         )
     if workload != "site":
         yield "Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site."
-    if arm == "none":
+    if arm == "none" and misses_targets(judge.case, judge.settings):
+        yield "Find the load that these GPUs can serve: add a lower kvtier_concurrency, or more kvtier_replicas."
+    elif arm == "none":
         yield "Check that kvtier_concurrency reaches your peak: offload pays only once the GPU cache is under pressure."
     elif arm:
         yield "Serve it with the settings below."

@@ -13,7 +13,7 @@ from .._results.evidence import BENCHMARK, Run
 from .._serve.service import connector
 from .cases import Case, gather_cases
 from .criteria import Judge, deciding
-from .recommendation import choose, load_words, recommend
+from .recommendation import choose, load_words, misses_targets, recommend
 from .validity import Output
 
 _PASTED = (
@@ -109,7 +109,8 @@ def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
     advice["by_load"] = [
         {"concurrency": c.concurrency, "replicas": c.replicas, "arm": choose(c, judged(c))} for c in cases
     ]
-    advice["settings"] = advice["arm"] and _to_paste(results, settings, advice["arm"], judge.case.replicas)
+    is_servable = advice["arm"] and not (advice["arm"] == "none" and misses_targets(judge.case, settings))
+    advice["settings"] = _to_paste(results, settings, advice["arm"], judge.case.replicas) if is_servable else None
     is_calibrated = any(each["gpu_tokens"] == results["headroom"]["kv_tokens"] for each in calibrations.values())
     return {
         **results,

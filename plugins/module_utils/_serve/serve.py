@@ -32,7 +32,7 @@ def _arm(settings: Settings) -> str:
         return "+".join(["cpu", *(tier["name"] for tier in settings["tiers"] or [] if can_serve(tier))])
     with about("kvtier_run_id"):
         advice = gather(Run(Path(settings["results_dir"]) / settings["run_id"]))["recommendation"]
-        if advice["basis"] != "measured" or not advice["arm"]:
+        if advice["basis"] != "measured" or not advice["settings"]:
             raise UserError("that run has no measured recommendation. Run the benchmark playbook, or set kvtier_arm.")
     return str(advice["arm"])
 

@@ -15,8 +15,20 @@ kvtier:
     kvtier_probe_image: localhost/kvtier-probe:lab
     kvtier_allow_shared_load: true
     kvtier_fio_seconds: 2
-    kvtier_fio_size: 128Mi
-    kvtier_model: meta-llama/Llama-3.2-1B
-    kvtier_cpu_size: 1Gi
-    kvtier_concurrency: 8
-    kvtier_duration: 120
+    kvtier_fio_size: 32Mi
+    kvtier_model: "{{ lookup('env', 'LAB_MODEL') }}"
+    kvtier_trace: "{{ lookup('env', 'LAB_TRACE') }}"
+    kvtier_weights: "{{ 'hf://lab/model' if kvtier_target == 'openshift' else '' }}"
+    kvtier_model_revision: lab
+    kvtier_replay_image: localhost/kvtier-replay:lab
+    kvtier_server_memory: 512Mi
+    kvtier_server_cpus: 0.1
+    # Each cache holds about four of the trace's conversations.
+    kvtier_vllm_args: [--num-gpu-blocks-override, 520]
+    kvtier_vllm_env: {VLLM_DOUBLE_PREFILL_SECONDS: "0.0002"}
+    kvtier_gpu_kv_tokens: 8320
+    kvtier_cpu_size: 10Mi
+    kvtier_concurrency: 12
+    kvtier_duration: 10
+    kvtier_grace: 6
+    kvtier_calibration_repeats: 1
