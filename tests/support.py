@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.run import widest_service
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared/data"
 BIN = Path(sys.executable).parent
@@ -107,3 +110,18 @@ def ansible(program, *arguments, cwd, env=None):
 def playbook(name, cwd, *arguments, env=None, **settings):
     variables = json.dumps({f"kvtier_{key}": value for key, value in settings.items()}, default=str)
     return ansible("ansible-playbook", f"kvtier.offload.{name}", "-e", variables, *arguments, cwd=cwd, env=env)
+
+
+def service_for(**given):
+    """The service of a benchmark's widest arm; by default a small Llama on OpenShift."""
+    given = {"target": "openshift", "model": "meta-llama/Llama-3.1-8B", **given}
+    settings = resolve({f"kvtier_{name}": value for name, value in given.items()}, "localhost", True)
+    return widest_service({**settings, "run_dir": None})
+
+
+def through_kserve(variable):
+    """The arguments that vLLM gets from VLLM_ADDITIONAL_ARGS: the kubelet turns $$ into $, and real bash "
+    "evaluates it."""
+    script = r'''eval "exec printf '%s\0' ${VLLM_ADDITIONAL_ARGS} $@"'''
+    environment = {**os.environ, "VLLM_ADDITIONAL_ARGS": variable.replace("$$", "$")}
+    return subprocess.check_output(["bash", "-c", script, "--"], env=environment, text=True).split("\0")[:-1]

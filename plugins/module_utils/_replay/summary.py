@@ -41,7 +41,7 @@ def _reasons(replay: Replay, max_failed_share: float, max_cancelled_share: float
 
 def _by_source(replays: Sequence[Replay]) -> dict[str, Any]:
     if not all(replay.counters for replay in replays):
-        return {"prompt_share": None, "preemptions": None}
+        return {"prompt_share": None}
     replicas = [each for replay in replays for each in replay.counters or ()]
     tokens = {source: sum(each[source] for each in replicas) for source in ("gpu", "restored", "computed")}
     total = sum(tokens.values())

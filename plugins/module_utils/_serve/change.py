@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import unified_diff
@@ -49,9 +50,10 @@ class Place(Protocol):
 
 
 def _text(spec: Spec | None) -> str:
+    """Through JSON, or a value that is used twice would be written as an alias."""
     import yaml
 
-    return yaml.safe_dump(spec, width=120) if spec else ""
+    return yaml.safe_dump(json.loads(json.dumps(spec)), width=120) if spec else ""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from .._cluster.objects import GPU, Object
 from .._cluster.pods import literal, tolerations
 from .._results.evidence import digest
 from .scheduler import scheduler_config
-from .service import Service
+from .service import GIB, Service
 
 SERVICE = "kvtier.offload/service"
 PRODUCT = "nvidia.com/gpu.product"
@@ -77,7 +77,7 @@ class Manifests:
         return None
 
     def _claim_spec(self, tier: Object) -> Object:
-        size = tier["size"] or max(4 * self.service.cpu_bytes, self.expected_bytes)
+        size = tier["size"] or max(GIB, 4 * self.service.cpu_bytes, self.expected_bytes)
         return {
             "storageClassName": tier["storage_class"],
             "accessModes": ["ReadWriteMany" if tier["shared"] else "ReadWriteOnce"],

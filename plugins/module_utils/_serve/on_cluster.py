@@ -179,9 +179,10 @@ class ClusterService:
             fresh = [pod for pod in pods if _is_ready(pod) and _spec_hash(pod["spec"]) == _spec_hash(spec["template"])]
             if dig(view, "conditions", "Ready", "status") == "True" and len(fresh) == len(pods) == spec["replicas"]:
                 return State("ready", done=True, found=[found])
+            why = dig(view, "conditions", "Ready", "message") or describe(view)
             state = replace(
                 rollout.goal(self._cluster).look(),
-                summary=f"{len(fresh)} of {spec['replicas']} ready; {describe(view)}",
+                summary=f"{len(fresh)} of {spec['replicas']} ready; {why.rstrip('.')}",
             )
             crashed = next((pod for pod in pods if restarts_of(pod) and name_of(pod) not in settled), None)
             if crashed and not state.fatal:

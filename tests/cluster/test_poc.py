@@ -1,0 +1,104 @@
+"""From an empty cluster to a measured report, with a killed controller on the way; then a service, and its changes."""
+
+import json
+
+import pytest
+from cluster_support import create, eventually, get, kubectl, set_fault, stop, succeed, writes
+from serving_support import check_four_arms, killed_in, measured, results_of, stages
+
+QUICK = {"replay_engine": "builtin", "duration": 2, "concurrency": 2, "fio_seconds": 1, "sizing": False}
+
+
+def left_in(namespace):
+    kinds = "llminferenceservices,pods,jobs,persistentvolumeclaims,networkpolicies,roles,secrets"
+    return kubectl("get", kinds, "-n", namespace, "-oname").split()
+
+
+def server_pods():
+    found = json.loads(kubectl("get", "pods", "-A", "-lkserve.io/component=workload", "-ojson"))["items"]
+    return {pod["metadata"]["uid"]: json.dumps(pod["spec"]) for pod in found}
+
+
+@pytest.fixture(scope="module")
+def results_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("results")
+
+
+def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_arm(results_dir):
+    settings = {"results_dir": results_dir, "run_id": "poc", "replicas": 2, "provision": True, "fio_seconds": 1}
+    said = killed_in("arm cpu+nvme", "poc", after=server_pods, deadline=15, **settings)
+    assert "GPU hours" in said
+    before = stages(results_dir / "poc")
+    assert [name for name in sorted(before) if name.startswith("trial")] == [
+        "trial-cpu-c12-r2-n1.1",
+        "trial-none-c12-r2-n1.1",
+    ]
+    assert left_in("kvtier")
+    eventually(lambda: not left_in("kvtier"), 120)
+
+    succeed("poc", **settings)
+    after = stages(results_dir / "poc")
+    assert before.items() < after.items()
+    assert len(after) == 6
+    check_four_arms(results_of(results_dir / "poc"))
+    assert not left_in("kvtier")
+    assert "kvtier" not in [each["spec"].get("claimRef", {}).get("namespace") for each in get("pv").values()]
+
+    count = len(writes())
+    assert "changed=0" in succeed("benchmark", **settings).stdout
+    assert writes()[count:] == []
+
+
+def test_a_crash_in_one_arm_leaves_the_others_reported(results_dir):
+    set_fault("vllm-environment", 'VLLM_DOUBLE_CRASH_AFTER=3 VLLM_DOUBLE_CRASH_IF=secondary_tiers":[]')
+    succeed("benchmark", results_dir=results_dir, run_id="crash", arms="cpu", tiers=[], **QUICK)
+    set_fault("vllm-environment", "")
+    arms = measured(results_of(results_dir / "crash"))
+    assert (arms["none"]["valid"], arms["cpu"]["valid"]) == (True, False)
+    assert "stopped" in arms["cpu"]["reasons"][0]
+    assert "GPU KV cache size" in (results_dir / "crash/evidence/trial-cpu-c2-r1-n1.1/server-0.log").read_text()
+    assert not left_in("kvtier")
+
+
+def test_what_cannot_run_is_refused_before_any_write(results_dir):
+    settings = {"results_dir": results_dir, "replicas": 9, "allow_shared_load": False, "vllm_args": "--port 1"}
+    assert stop("benchmark", "only this is free", "kvtier_allow_shared_load", "Use kvtier_port", **settings) == []
+
+
+def test_a_production_service_changes_only_with_consent_and_goes_back():
+    # With every GPU taken, KServe's own rollout would never end.
+    production = {"environment": "production", "tensor_parallel": 4, "replicas": 2, "arm": "cpu", "gpu_kv_tokens": 8320}
+    succeed("serve", **production)
+    first = server_pods()
+    assert "changed=0" in succeed("serve", **production).stdout
+    change = {**production, "arm": "none", "allow_downtime": True}
+    assert "Downtime: every replica stops" in succeed("serve", "--check", **change).stdout
+    assert stop("serve", "kvtier_allow_downtime", **{**change, "allow_downtime": False, "environment": "poc"}) == []
+    assert server_pods() == first
+
+    succeed("serve", **change)
+    assert ["kv-transfer-config" in spec for spec in server_pods().values()] == [False, False]
+    succeed("serve", service_state="previous", allow_downtime=True)
+    assert ["kv-transfer-config" in spec for spec in server_pods().values()] == [True, True]
+    stop(
+        "serve",
+        "unrecognized arguments: --nonsense",
+        "previous spec is serving again",
+        **{**change, "vllm_args": "--nonsense"},
+    )
+    assert ["kv-transfer-config" in spec for spec in server_pods().values()] == [True, True]
+
+    assert "needs kvtier_allow_downtime" in succeed("teardown", remove="service").flat
+    succeed("serve", service_state="absent", allow_downtime=True)
+    assert not left_in("kvtier-serving")
+
+
+def test_somebody_elses_service_is_neither_adopted_nor_measured_beside(results_dir):
+    create("""
+apiVersion: serving.kserve.io/v1alpha2
+kind: LLMInferenceService
+metadata: {name: kvtier, namespace: kvtier-serving}
+spec: {replicas: 0, model: {uri: "hf://lab/model"}}
+""")
+    assert stop("serve", "is left alone") == []
+    assert stop("benchmark", "a namespace of its own", namespace="kvtier-serving", results_dir=results_dir) == []
