@@ -1,20 +1,26 @@
-"""Prints the accuracy and speed figures that docs/accuracy.md quotes."""
+"""Prints the accuracy and speed figures that docs/accuracy.md quotes. Name `accuracy` or `speed` for only those."""
 
+import gzip
 import json
+import os
+import resource
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
-from collections import OrderedDict
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
 from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._results.results import gather
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
-from ansible_collections.kvtier.offload.plugins.module_utils._trace.profile import Profile
-from ansible_collections.kvtier.offload.plugins.module_utils._trace.reader import read_trace
 
-DATA = Path(__file__).resolve().parents[2] / "shared/data"
+ROOT = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
+DATA = ROOT.parent / "shared/data"
 H100 = DATA / "h100"
 RECORDED = {
     "model": H100,
@@ -27,43 +33,100 @@ RECORDED = {
     "duration": 60,
     "schedule": "in_order",
 }
-# The study gives no bandwidth for its drives, so these are an ordinary PCIe 4.0 drive's.
+# The study gives no bandwidths. These are a PCIe 4.0 drive's and a 25 Gb/s link's, with the middle of its p99s.
 NVME = {"name": "nvme", "read_bytes_per_second": "6G", "write_bytes_per_second": "3G", "read_p99_seconds": 0.02}
-STUDY = {"trace": DATA / "traces/weka", "tiers": [NVME], "gpu_kv_tokens": 1_795_424, "concurrency": 32}
-# Requests a second, mean seconds to the first token, and the computed share of the prompt.
-PUBLISHED = {"none": (0.1323, 59.74, 0.972), "cpu": (0.4372, 10.52, 0.223), "cpu+nvme": (0.7591, 9.60, 0.107)}
+CEPHFS = {"name": "cephfs", "read_bytes_per_second": "3G", "write_bytes_per_second": "1.5G", "read_p99_seconds": 0.28}
+STUDY = {"trace": DATA / "traces/weka", "tiers": [NVME, {**CEPHFS, "shared": True}], "max_context": 131_072}
+ARMS = ("none", "cpu", "cpu+nvme", "cpu+cephfs")
+
+
+class Actual(NamedTuple):
+    rate: float | None = None
+    mean: float | None = None
+    # Text where only a bound was published.
+    p95: float | str | None = None
+    computed: float | None = None
+
+
+PUBLISHED = {
+    "Nemotron, 32": (
+        {"gpu_kv_tokens": 1_795_424, "concurrency": 32},
+        [
+            Actual(0.1323, 59.74, 99.12, 0.972),
+            Actual(0.4372, 10.52, 32.60, 0.223),
+            Actual(0.7591, 9.60, 35.74, 0.107),
+            Actual(0.7645, 9.63, 35.92, 0.107),
+        ],
+    ),
+    # All four lay between 0.431 and 0.435.
+    "Nemotron, 16": ({"gpu_kv_tokens": 2_320_000, "concurrency": 16}, [Actual(0.433)] * 4),
+    "Nemotron, 128": ({"gpu_kv_tokens": 1_795_424, "concurrency": 128}, [Actual(p95="over 400")] * 4),
+    "Qwen3.6, 32": (
+        {
+            "model": "Qwen/Qwen3.6-35B-A3B",
+            "tensor_parallel": 2,
+            "gpu_memory_utilization": 0.55,
+            "cpu_size": "64Gi",
+            "concurrency": 32,
+        },
+        [Actual(0.578), Actual(1.172), Actual(1.291), Actual(1.284)],
+    ),
+    "Gemma 4, 16 on 2 replicas": (
+        {"model": "google/gemma-4-31B-it", "tensor_parallel": 2, "replicas": 2, "concurrency": 16},
+        [Actual(0.121, p95=99.6), Actual(0.112, p95=127.8), Actual(0.066, p95=549.0), Actual(0.022, p95=671.7)],
+    ),
+}
+
+
+def variables(**given):
+    return {f"kvtier_{name}": str(value) if isinstance(value, Path) else value for name, value in given.items()}
 
 
 def results(**given):
-    variables = {f"kvtier_{name}": str(value) if isinstance(value, Path) else value for name, value in given.items()}
     with tempfile.TemporaryDirectory() as folder:
-        assess({**resolve(variables, "localhost", True), "run_dir": folder}, check_mode=False)
+        assess({**resolve(variables(sizing=False, **given), "localhost", True), "run_dir": folder}, check_mode=False)
         return gather(Run(Path(folder)))
 
 
 def recorded(arm):
     summary = json.loads((H100 / arm / "replay.json").read_text())["summary"]
-    return summary["requests_per_s"], summary["ttft_mean_s"], 1 - summary["cached_fraction"]
+    return Actual(
+        summary["requests_per_s"], summary["ttft_mean_s"], summary["ttft_p95_s"], 1 - summary["cached_fraction"]
+    )
 
 
-def compare(case, found, actual):
-    for arm in found["arms"]:
-        if arm["name"] in actual:
-            ours, (rate, wait, computed) = arm["predicted"], actual[arm["name"]]
-            print(
-                f"| {case} | `{arm['name']}` | {ours['requests_per_second']:.2f} / {rate:.2f} "
-                f"| {ours['ttft_mean_seconds']:.1f} / {wait:.1f} "
-                f"| {ours['prompt_share']['computed']:.0%} / {computed:.0%} |"
+def cell(ours, span, actual, form):
+    """Bold where the actual figure is outside the predicted range."""
+    if actual is None:
+        return format(ours, form)
+    if isinstance(actual, str):
+        missed = span[1] < float(actual.removeprefix("over "))
+    else:
+        missed, actual = not span[0] <= actual <= span[1], format(actual, form)
+    return f"{ours:{form}} / " + (f"**{actual}**" if missed else actual)
+
+
+def compare(case, found, actuals):
+    for arm in (arm for arm in found["arms"] if arm["name"] in actuals):
+        ours, actual = arm["predicted"], actuals[arm["name"]]
+        cells = [
+            cell(ours[name], ours["range"][name], figure, form)
+            for name, figure, form in zip(
+                ("requests_per_second", "ttft_mean_seconds", "ttft_p95_seconds"), actual, (".2f", ".1f", ".1f")
             )
+        ]
+        cells.append(cell(ours["prompt_share"]["computed"], ours["range"]["computed_share"], actual.computed, ".0%"))
+        print(f"| {case} | `{arm['name']}` | {' | '.join(cells)} |", flush=True)
 
 
 def accuracy():
-    print("| Case | Arm | Requests a second | Mean TTFT, s | Prompt computed |\n| --- | --- | --- | --- | --- |")
+    print("| Case | Arm | Requests a second | Mean TTFT, s | p95 TTFT, s | Prompt computed |\n|" + " --- |" * 6)
     measured = {"none": recorded("arm-none"), "cpu+disk": recorded("arm-disk")}
     calibrated, estimated = results(**RECORDED, calibration=H100 / "calibration.json"), results(**RECORDED)
     compare("One H100, calibrated", calibrated, measured)
     compare("One H100, estimated", estimated, measured)
-    compare("Published, other traces", results(**STUDY), PUBLISHED)
+    for case, (given, actuals) in PUBLISHED.items():
+        compare(case, results(**STUDY, **given), dict(zip(ARMS, actuals)))
     for name, found in (("measured", calibrated), ("estimated", estimated)):
         tiers = {
             tier: (entry["crossover_tokens"], entry["crossover_range_tokens"]) for tier, entry in found["tiers"].items()
@@ -71,32 +134,104 @@ def accuracy():
         print(f"Crossovers on one H100, {name}: {tiers}")
 
 
-def plain_lru(prompts, capacity):
-    cache, hits = OrderedDict(), 0
-    for block in (block for prompt in prompts for block in prompt):
-        hits += cache.pop(block, False)
-        cache[block] = True
-        if len(cache) > capacity:
-            cache.popitem(last=False)
-    return hits
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
 
 
-def speed():
-    workload = read_trace(DATA / "traces/weka")
-    prompts = [
-        [block for part in request.prompt.path() for block in range(part.first_block, part.first_block + len(part.ids))]
-        for request in workload.in_time_order()
-    ]
-    began = time.perf_counter()
-    points = len(Profile(workload).reuse.curve(workload.block_tokens))
-    middle = time.perf_counter()
-    plain_lru(prompts, 20_000)
-    ratio = (middle - began) / (time.perf_counter() - middle)
-    print(f"Hit ratios at {points} capacities took {ratio:.2f} times as long as a block-by-block LRU takes for one.")
+def memory_of(pid):
+    """A process and its descendants, with shared pages counted once."""
+    with suppress(OSError, IndexError):
+        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) * 1024
+        children = [n for task in Path(f"/proc/{pid}/task").iterdir() for n in (task / "children").read_text().split()]
+        return own + sum(map(memory_of, children))
+    return 0
+
+
+def timed(*command, env=None, watch_memory=False):
+    def cpu_seconds():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    began, cpu_before, peak = time.perf_counter(), cpu_seconds(), 0
+    with tempfile.TemporaryFile("w+") as output:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(list(map(str, command)), cwd=ROOT, env={**os.environ, **(env or {})}, **streams)
+        while watch_memory and process.poll() is None:
+            peak = max(peak, memory_of(process.pid))
+            time.sleep(0.25)
+        if process.wait():
+            output.seek(0)
+            sys.exit(output.read())
+    return Cost(time.perf_counter() - began, cpu_seconds() - cpu_before, peak)
+
+
+def playbook(folder, watch_memory=False, **given):
+    settings = json.dumps(variables(**{**STUDY, "results_dir": folder / "results", **given}))
+    return timed(BIN / "ansible-playbook", "playbooks/assess.yml", "-e", settings, watch_memory=watch_memory)
+
+
+def copies(folder, amount):
+    """Of the Mooncake trace, one after the other, each with blocks of its own."""
+    with gzip.open(DATA / "traces/mooncake/conversation_trace.jsonl.gz") as source:
+        records = [json.loads(line) for line in source]
+    blocks, lasts = max(max(record["hash_ids"]) for record in records) + 1, records[-1]["timestamp"] + 1
+    path = folder / f"mooncake-{amount}.jsonl"
+    with path.open("w") as target:
+        for copy in range(amount):
+            for record in records:
+                ids = [block + copy * blocks for block in record["hash_ids"]]
+                target.write(json.dumps({**record, "timestamp": record["timestamp"] + copy * lasts, "hash_ids": ids}))
+                target.write("\n")
+    return path, amount * len(records)
+
+
+def hit_ratios(trace):
+    capacities = ",".join(str(2**power) for power in range(4, 19))
+    options = f"path={trace} capacities={capacities}"
+    return min(
+        timed(BIN / "ansible", "localhost", "-m", "kvtier.offload.trace_info", "-a", options) for _try in range(2)
+    )
+
+
+def rival(folder, trace):
+    """LRU alone, at its 15 default budgets, which for this model are the capacities above. It compiles on first use."""
+    lock, target = ROOT / "locks/bench.txt", folder / "rival"
+    timed(BIN / "uv", "pip", "install", "--python", sys.executable, "--target", target, "--require-hashes", "-r", lock)
+    options = f"--block-size 512 --model llama-3.1-8b --policies lru --backend cpp --trace {trace}".split()
+    env = {"PYTHONPATH": str(target), "TMPDIR": str(folder)}
+    return min(timed(sys.executable, "-m", "kvcache_sim", "run", *options, env=env) for _try in range(2))
+
+
+def shown(cost):
+    return f"{cost.seconds:.1f} s ({cost.cpu_seconds:.1f} s of CPU)"
+
+
+def speed(folder):
+    print(f"On {len(os.sched_getaffinity(0))} cores, with Ansible's start-up:")
+    grid = {"gpu_kv_tokens": 1_795_424, "concurrency": [8, 16, 32, 64]}
+    print(
+        f"Four arms at four concurrencies, 1,800 s each, with sizing and the report: {shown(playbook(folder, **grid))}"
+    )
+    print(f"The same without sizing: {shown(playbook(folder, **grid, sizing=False))}")
+    (small, _requests), (large, requests) = copies(folder, 1), copies(folder, 10)
+    one, ten = hit_ratios(small), hit_ratios(large)
+    print(f"Hit ratios of {requests:,} requests: {shown(ten)}, {ten.seconds / one.seconds:.1f} times a tenth of them")
+    if shutil.which("c++"):
+        theirs = rival(folder, large)
+        print(f"kvcache-simulator 0.1.3 in C++: {shown(theirs)}, {theirs.seconds / ten.seconds:.1f} times as long")
+    else:
+        print("Left out: kvcache-simulator, whose back end needs a C++ compiler.")
+    huge, requests = copies(folder, 84)
+    whole = playbook(folder, trace=huge, concurrency=16, watch_memory=True)
+    print(f"An assessment of {requests:,} requests: {shown(whole)}, and at most {whole.peak_bytes / 1e9:.1f} GB")
 
 
 if __name__ == "__main__":
     if not DATA.is_dir():
         sys.exit("The benchmark needs the recordings in ../shared/data.")
-    accuracy()
-    speed()
+    if "speed" not in sys.argv:
+        accuracy()
+    if "accuracy" not in sys.argv:
+        with tempfile.TemporaryDirectory() as scratch:
+            speed(Path(scratch))

@@ -155,3 +155,86 @@ def test_any_set_up_makes_progress_adds_up_and_repeats(model, gpu_requests, cpu_
     assert shares["gpu"] + shares["restored"] <= summary["reusable_share"] + 1e-9
     assert summary["unfinished"] <= load.concurrency
     assert summary == run(arm, load=load)
+
+
+def test_the_newest_request_is_preempted_when_answers_outgrow_the_cache():
+    workload, load = conversations(ask(4096, output=4000)), Load(2, 400, "in_order", 0)
+    tight, roomy = (run(replace(NONE, gpu_bytes=tokens * TOKEN), workload, load) for tokens in (12_000, 17_000))
+    assert (tight["preemptions"] > 0, roomy["preemptions"]) == (True, 0)
+    # Both prompts fit, so both are admitted at once, and the loss shows between tokens.
+    assert tight["inter_token_p95_seconds"] > 1.3 * roomy["inter_token_p95_seconds"]
+    assert 0 < tight["completed"] < roomy["completed"]
+
+
+def test_pending_writes_hold_the_cpu_tiers_slots():
+    workload, roomy = conversations(ask(8192, output=50)), replace(NONE, cpu_bytes=20_000 * TOKEN)
+    stuck, flowing = (alone(replace(roomy, device=DeviceSpec(1e10, rate, 1e10, rate)), workload) for rate in (1, 1e10))
+    assert stuck["storage"]["offered_bytes"] == 16_384 * TOKEN
+    assert flowing["storage"]["offered_bytes"] > 10 * stuck["storage"]["offered_bytes"]
+
+
+def test_the_engines_cost_for_each_file_caps_a_fast_device():
+    clock, ends = Clock(), []
+    device = Device(clock, DeviceSpec(100, 100, 50, 50, engine_rate=10))
+    device.read(10, lambda: ends.append(clock.now))
+    device.write(20, lambda: ends.append(clock.now))
+    assert device.engine_load(0) == (1, 2)
+    clock.run()
+    assert ends == pytest.approx([2, 3])
+
+
+def test_replicas_divide_a_shared_device_and_a_larger_fleet_leaves_them_less():
+    def ends(**more):
+        clock, found = Clock(), []
+        device = Device(clock, DeviceSpec(10, 10, 5, 5, shared=True, **more), replicas=2)
+        for replica in (0, 1):
+            device.read(10, lambda: found.append(clock.now), replica)
+        clock.run()
+        return found
+
+    assert [ends(), ends(nodes=2), ends(portion=0.5)] == [[2, 2], [1, 1], [4, 4]]
+
+
+@pytest.mark.parametrize(("model", "waste"), [("google/gemma-4-31B-it", 4), ("Qwen/Qwen3.6-35B-A3B", 1.1)])
+def test_a_hybrid_stores_and_reads_back_more_than_it_needs(model, waste):
+    geometry = size_model(find_model(model), 2, max_context=65_536).geometry
+    turns = [ask(32_768, 50), *(ask(32_768, 50, (n,), 5, 999 * (n + 1)) for n in range(3)), ask(33_792, 1, (3,), 5)]
+    workload, stored = conversations(*turns, ask(64, after=(4,), pause=999)), geometry.files_stored(32_768)
+    arm = Arm(
+        geometry,
+        estimate(geometry),
+        geometry.gpu_bytes_per_request(34_000),
+        1,
+        1.2 * stored * geometry.file_bytes,
+        DISK,
+    )
+    summary = alone(arm, workload)
+    assert summary["prompt_share"]["restored"] == pytest.approx(0.2, abs=0.01)
+    assert summary["storage"]["read_bytes"] > waste * geometry.files_needed(32_768) * geometry.file_bytes
+
+
+def test_a_window_model_hits_only_where_the_last_window_is_still_cached():
+    geometry = size_model(find_model("google/gemma-4-31B-it"), 2, max_context=65_536).geometry
+    arm = Arm(geometry, estimate(geometry), geometry.gpu_bytes_per_request(65_536))
+
+    def hit(tokens):
+        workload = conversations(ask(49_152), ask(tokens, after=(0,)), ask(64, after=(1,), pause=999))
+        return alone(arm, workload)["prompt_share"]["gpu"]
+
+    assert (hit(49_216), hit(8192)) == (pytest.approx(0.5, abs=0.01), 0)
+
+
+@pytest.mark.parametrize(
+    ("arm", "concurrency", "bottleneck"),
+    [
+        (replace(NONE, gpu_bytes=1e13), 2, "none"),
+        (NONE, 24, "gpu_cache"),
+        (CPU, 24, "cpu_size"),
+        (replace(TIERED, device=DeviceSpec(5e8, 1e10, 5e8, 1e10)), 24, "storage_read"),
+        (replace(TIERED, device=DeviceSpec(1e10, 1e7, 1e10, 1e7)), 24, "storage_write"),
+        (replace(TIERED, device=replace(DISK, capacity=1e9)), 24, "storage_size"),
+        (replace(TIERED, device=replace(DISK, engine_rate=1e9)), 24, "engine"),
+    ],
+)
+def test_the_bottleneck_is_the_part_that_was_made_small(arm, concurrency, bottleneck):
+    assert run(arm, concurrency=concurrency)["bottleneck"] == bottleneck

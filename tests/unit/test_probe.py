@@ -15,8 +15,8 @@ from ansible_collections.kvtier.offload.plugins.module_utils._common.errors impo
 from ansible_collections.kvtier.offload.plugins.module_utils._probe import scratch
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.run import find_fio, probe
-from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures
-from support import save
+from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures, fio
+from support import fio_job, fio_output, save
 
 SHAPE = Shape(file_bytes=2**18, data_bytes=2**25, seconds=1, read_threads=2, write_threads=2)
 
@@ -38,6 +38,17 @@ def test_it_measures_in_vllms_shape_and_leaves_only_what_was_there(disk):
     assert storage.read_bytes_per_second > 0
     assert all(storage.metadata_seconds(operation) > 0 for operation in ("stat", "open", "rename"))
     assert [path.name for path in folder.iterdir()] == ["theirs.txt"]
+
+
+def test_a_sweep_writes_and_reads_each_size_with_its_threads_and_takes_the_worst_node(disk):
+    raw = probe(find_fio(), disk, replace(SHAPE, sweep=((2**17, 2), (2**18, 4))))
+    jobs = [fio.parse(run["output"], "").measurements[0] for point in raw["sweep"] for run in point["fio"]]
+    expected = [(side, *point) for point in ((2**17, 2), (2**18, 4)) for side in ("write", "read")]
+    assert [(job.direction, job.io_bytes, job.streams) for job in jobs] == expected
+    assert not list(disk.iterdir())
+    slow = [{"name": side, "output": fio_output(fio_job(side, rate=1000))} for side in ("write", "read")]
+    other = {"sweep": [{**point, "fio": slow} for point in raw["sweep"]]}
+    assert figures.swept({"nodes": [raw, other]}) == [(2**17, 2, 1000, 1000), (2**18, 4, 1000, 1000)]
 
 
 def test_memory_gives_no_figures(disk):

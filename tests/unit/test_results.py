@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 
 import jsonschema
 import pytest
@@ -11,11 +12,20 @@ from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.inputs import plan
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._common.writing import write_files
+from ansible_collections.kvtier.offload.plugins.module_utils._crossover.costs import estimate
+from ansible_collections.kvtier.offload.plugins.module_utils._geometry.catalogue import STUDY_MODEL
+from ansible_collections.kvtier.offload.plugins.module_utils._geometry.model import size_model
+from ansible_collections.kvtier.offload.plugins.module_utils._geometry.source import find_model
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.arms import Arm, device_spec, predict
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.replay import Load
 from ansible_collections.kvtier.offload.plugins.module_utils._results import verdict
 from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._results.recommendation import recommend
 from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.tiers import parse_tiers
+from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures
+from ansible_collections.kvtier.offload.plugins.module_utils._trace.reader import read_trace
 from support import (
     DATA,
     FAST_TIER,
@@ -36,7 +46,7 @@ def assessed(tmp_path, **given):
         "results_dir": str(tmp_path),
         "run_id": "run",
         "tiers": [FAST_TIER],
-        "duration": 600,
+        "duration": 300,
         "sizing": False,
         **given,
     }
@@ -111,7 +121,7 @@ def test_a_tier_without_figures_is_reported_as_unknown_and_never_predicted(tmp_p
 
 
 @needs_shared
-def test_the_h100_recording_is_predicted_roughly_and_in_the_right_order(tmp_path):
+def test_the_h100_recording_is_predicted_within_its_bounds(tmp_path):
     h100 = DATA / "h100"
     results = assessed(
         tmp_path,
@@ -120,10 +130,32 @@ def test_the_h100_recording_is_predicted_roughly_and_in_the_right_order(tmp_path
         tiers=[{"name": "disk", "fio_results": str(h100 / "fio")}],
         **{"gpu_kv_tokens": 192_000, "cpu_size": "16Gi", "concurrency": 12, "duration": 60, "schedule": "in_order"},
     )
-    rates = {arm["name"]: arm["predicted"]["requests_per_second"] for arm in results["arms"]}
-    assert rates["none"] == pytest.approx(0.650, rel=0.1)
-    assert rates["cpu+disk"] == pytest.approx(1.267, rel=0.25)
+    predicted = {arm["name"]: arm["predicted"] for arm in results["arms"]}
+    for name, folder in (("none", "arm-none"), ("cpu+disk", "arm-disk")):
+        ours, actual = predicted[name], json.loads((h100 / folder / "replay.json").read_text())["summary"]
+        assert ours["requests_per_second"] == pytest.approx(actual["requests_per_s"], rel=0.15)
+        assert ours["ttft_mean_seconds"] == pytest.approx(actual["ttft_mean_s"], rel=0.3)
+        assert ours["prompt_share"]["computed"] == pytest.approx(1 - actual["cached_fraction"], abs=0.1)
     assert (results["recommendation"]["arm"], results["recommendation"]["basis"]) == ("cpu+disk", "calibrated")
+
+
+@needs_shared
+def test_the_published_set_up_gains_under_pressure_and_not_without():
+    workload = read_trace(DATA / "traces/weka", 131_072, 60)
+    geometry = size_model(find_model(STUDY_MODEL)).geometry
+    nvme = device_spec(figures.stated(6e9, 3e9, 0.02), geometry.file_bytes, None, parse_tiers([FAST_TIER])[0])
+
+    def rates(concurrency, tokens):
+        none = Arm(geometry, estimate(geometry), tokens * geometry.bytes_per_token)
+        arms = (none, replace(none, cpu_bytes=2**38), replace(none, cpu_bytes=2**38, device=nvme))
+        load = Load(concurrency, 1800, "agentx", 42)
+        return [predict(arm, workload, load).summary["requests_per_second"] for arm in arms]
+
+    none, cpu, tiered = rates(32, 1_795_424)
+    assert cpu >= 2 * none
+    assert tiered >= max(2.5 * none, 0.95 * cpu)
+    light = rates(16, 2_320_000)
+    assert max(light) <= 1.1 * min(light)
 
 
 def test_the_page_is_self_contained_in_order_and_keeps_text_as_text(tmp_path):

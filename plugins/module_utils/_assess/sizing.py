@@ -45,6 +45,7 @@ class Sizing:
         self._arms = on_replicas(candidates, case.replicas)
         self._fleet = (settings["gpus_owned"] or 0) // self._arms["none"].geometry.tensor_parallel or case.replicas
         self._capacities: dict[str, dict[str, Any]] = {}
+        self._unlimited: int | None = None
         self._cpu_arms: list[str] = []
 
     def _in_fleet(self, arm: Arm) -> Arm:
@@ -55,10 +56,15 @@ class Sizing:
 
     def capacity_tasks(self) -> list[Task]:
         search = partial(sweeps.capacity, self._simulator, load=self._load, targets=targets_of(self._settings))
-        return [partial(search, self._in_fleet(arm)) for arm in self._arms.values()]
+        arms = [self._in_fleet(arm) for arm in self._arms.values()]
+        if self._settings["gpus_owned"]:
+            # Before GPUs are bought: the most that any tier could give.
+            arms.append(replace(self._arms["cpu"], cpu_bytes=sweeps.UNLIMITED_CPU_BYTES))
+        return [partial(search, arm) for arm in arms]
 
     def need_tasks(self, capacities: list[dict[str, Any]]) -> list[Task]:
         self._capacities = dict(zip(self._arms, capacities))
+        self._unlimited = capacities[-1]["max_concurrency"] if self._settings["gpus_owned"] else None
         usable = {
             name: found["max_concurrency"]
             for name, found in self._capacities.items()
@@ -93,6 +99,7 @@ class Sizing:
             "inter_token_target_seconds": targets.inter_token_seconds,
             "replicas": self._case.replicas,
             "arms": arms,
+            "max_concurrency_with_unlimited_cpu": self._unlimited,
             "needs_concurrency": self._load.concurrency,
             "storage": needs[0],
             "cpu": dict(zip(self._cpu_arms, needs[1:])),

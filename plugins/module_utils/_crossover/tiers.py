@@ -155,7 +155,7 @@ def _doubts(curves: Curves, name: str, storage: Storage) -> Iterator[str]:
     if rate and not restored and rate > ceiling:
         yield (
             f"With files this small, vLLM's own cost for each holds restores to about {words.rate(ceiling)}, however "
-            "fast the storage is. A larger kvtier_block_size should lift that, though this has not been measured."
+            "fast the storage is. A larger kvtier_block_size should lift that: see the section on settings."
         )
 
 

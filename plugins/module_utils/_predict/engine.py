@@ -24,6 +24,10 @@ from .offload import Offload
 _REPORT_STEPS = 2
 # A store is submitted a step after it is planned, waits for its chunk, and is found finished at the launch after that.
 _STORE_STEPS = 3 + _REPORT_STEPS
+# The share of the interpreter that a step gets while the tier's threads want all of it. The scheduler keeps it for
+# whole time slices. A worker lets go at every kernel launch, and is then one thread among them all.
+_LEAST_TURN = 1 / 2
+_LEAST_TURN_WITH_WORKER = 1 / (1 + VLLM.read_threads + VLLM.write_threads)
 # Keys of answers, which no later prompt hits, start above those of all prompts.
 _ANSWER_KEYS = 2**62
 # Prefill of new text and of text that a cache lost, decode, and the GPU waiting for the engine's process.
@@ -49,6 +53,7 @@ class Engine:
         self._clock, self._costs, self._footprint = clock, costs, Footprint(geometry)
         self._step_tokens, self._step_requests = geometry.gpu.step_limits
         self._host_seconds = costs.host_seconds(geometry.tensor_parallel)
+        self._least_turn = _LEAST_TURN_WITH_WORKER if geometry.tensor_parallel == 1 else _LEAST_TURN
         self._waiting: list[Job] = []
         # In order of admission.
         self._running: dict[Job, None] = {}
@@ -283,7 +288,7 @@ class Engine:
             # The tier's threads share one interpreter with the scheduler, which works while the GPU does.
             host = self._host_seconds + self._scanned_tokens * self._files_per_token * VLLM.scan_seconds_per_file
             load, lasts = self.offload.engine_load()
-            seconds = max(on_gpu, min(host / max(1 - load, 1e-9), host + max(0.0, lasts)))
+            seconds = max(on_gpu, min(host / max(1 - load, self._least_turn), host + max(0.0, lasts)))
             if load and seconds > on_gpu:
                 steps = max(1, int(min(steps, lasts / seconds)))
         self._step_parts = (prefill, recompute, decode, seconds - on_gpu)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -45,12 +46,15 @@ def _in_parallel(tasks: Sequence[Task]) -> list[Any]:
     if not pool:
         return [task() for task in tasks]
     _forked[:] = tasks
+    # A worker's collector would write to every object of the trace, and so copy it all.
+    gc.freeze()
     try:
         with pool:
             return list(pool.map(_work, range(len(tasks))))
     except BrokenProcessPool:
         raise UserError("a simulation was killed, perhaps for lack of memory. Free some, or cut the trace.") from None
     finally:
+        gc.unfreeze()
         _forked.clear()
 
 

@@ -20,6 +20,7 @@ ENOUGH_OF_THE_GAIN = 0.9
 _CLOSE = 1.1
 # Powers of two, and the sizes half way between them.
 _CPU_SIZES = [int(size * 2**30) for power in range(14) for size in (2**power, 1.5 * 2**power)]
+UNLIMITED_CPU_BYTES = _CPU_SIZES[-1]
 # Bandwidths to try, as multiples of the mean traffic. It comes in bursts, and the two directions share the device.
 _HEADROOMS = (1, 1.5, 2, 3, 4, 6, 8, 16, 32, 64)
 # vLLM spreads a group's files over this many directories, under this many that all groups share.
@@ -88,10 +89,10 @@ def _gain(summary: Summary, worst: Summary, best: Summary) -> float:
 def cpu_need(simulator: Simulator, arm: Arm, load: Load) -> dict[str, Any]:
     """The smallest CPU tier with most of the gain over no offload that the largest has."""
     none = simulator.sample(replace(arm, cpu_bytes=0, device=None), load)
-    best = simulator.sample(replace(arm, cpu_bytes=_CPU_SIZES[-1]), load)
+    best = simulator.sample(replace(arm, cpu_bytes=UNLIMITED_CPU_BYTES), load)
     if verdict.compare(best, none) != "better":
         return {"smallest_bytes": None, "curve": []}
-    seen = {_CPU_SIZES[-1]: best, int(arm.cpu_bytes): simulator.sample(arm, load)}
+    seen = {UNLIMITED_CPU_BYTES: best, int(arm.cpu_bytes): simulator.sample(arm, load)}
     while True:
         enough = min(size for size, summary in seen.items() if _gain(summary, none, best) >= ENOUGH_OF_THE_GAIN)
         short = max((size for size in seen if size < enough), default=0)

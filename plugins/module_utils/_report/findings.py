@@ -198,7 +198,7 @@ def _with_range(summary: verdict.Summary, key: str, form: Callable[[float], str]
     if not summary.get("range"):
         return shown(summary[key], form)
     low, high = (form(float(f"{end:.2g}")) for end in summary["range"][key])
-    return f"{form(summary[key])} ({low} to {high})"
+    return f"{form(summary[key])} ({low} to {high})".replace(" ", "\u00a0").replace("\u00a0(", " (")
 
 
 def _arm_row(name: str, summary: verdict.Summary | None) -> list[str]:

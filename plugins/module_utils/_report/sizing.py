@@ -9,7 +9,7 @@ from .._common import words
 from .._predict.bottleneck import MEANINGS
 from .._predict.sweeps import ENOUGH_OF_THE_GAIN
 from .._results.naming import arm_words, live_words
-from .._results.purchase import Results, leaders, span_words, target_words, usable_arms
+from .._results.purchase import Results, leaders, ranged, replicas_owned, target_words, usable_arms
 from . import sizing_plots
 from .document import Block, Heading, Items, Paragraph, Plot, Table
 
@@ -22,7 +22,7 @@ def _title(arm: str) -> str:
 
 
 def _ranged(amount: int | None, span: list[int | None]) -> str:
-    return "no number is enough" if amount is None else f"{amount:,} ({span_words(span)})" if amount else "0"
+    return "no number is enough" if amount is None else ranged(amount, span).replace(" to ", "\u00a0to\u00a0")
 
 
 def _capacity_row(name: str, arm: Results, none: Results, note: str) -> list[str]:
@@ -46,7 +46,10 @@ def _purchase(results: Results) -> Iterator[Block]:
         return "yes" if low >= peak else "no" if high is not None and high < peak else "cannot tell"
 
     yield Heading("Do you need more GPUs?")
-    yield Paragraph(buying["headline"] + (" This is provisional." if buying["provisional"] else ""), "lead")
+    doubts = ["your own traffic"] * (results["trace"]["workload"] != "site")
+    doubts += ["your own kvtier_ttft_target"] * results["sizing"]["ttft_target_assumed"]
+    provisional = f", and provisional until run with {words.series(doubts)}" if doubts else ""
+    yield Paragraph(f"{buying['headline']} This is a prediction ({buying['basis']}){provisional}.", "lead")
     yield Table(
         ["Configuration", f"Your {words.plural(owned, 'GPU')} serve", f"Enough for {peak:,}?", "GPUs for the peak"],
         [
@@ -154,12 +157,9 @@ def needs(results: Results) -> Iterator[Block]:
         _storage_rows(need) if need["pays"] else [["Storage", "none: no speed gives a clear gain over that CPU tier"]]
     )
     yield Table(["For each replica", "Needed"], rows)
-    replicas = (results["inputs"]["kvtier_gpus_owned"] or 0) // results["geometry"]["tensor_parallel"] or sizing[
-        "replicas"
-    ]
     tiers = {name: tier for name, tier in results["tiers"].items() if f"cpu+{name}" in sizing["arms"]}
     if need["pays"] and (rated := {name: tier for name, tier in tiers.items() if tier["read_bytes_per_second"]}):
-        yield Items([_tier_against_need(name, tier, need, replicas) for name, tier in rated.items()])
+        yield Items([_tier_against_need(name, tier, need, replicas_owned(results)) for name, tier in rated.items()])
     yield Plot(sizing_plots.needs(results), "Gain against size and speed. Past the dashed line, more buys little.")
 
 

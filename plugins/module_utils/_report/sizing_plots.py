@@ -17,6 +17,8 @@ _INK = "#1c2430"
 
 
 def capacity(results: Results) -> str:
+    from matplotlib.ticker import LogLocator
+
     sizing = results["sizing"]
     with _figure(3.9) as figure:
         wait, throughput = figure.subplots(1, 2)
@@ -30,6 +32,7 @@ def capacity(results: Results) -> str:
         wait.axhline(sizing["ttft_target_seconds"], color=_INK, linestyle="--", linewidth=1, label="target")
         wait.set(yscale="log", title="Wait for the first token, p95 (lower is better)")
         throughput.set(ylim=(0, None), title="Requests a second (higher is better)")
+        wait.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         _label_ticks(wait.yaxis, words.duration)
         for axes in (wait, throughput):
             axes.set(xlim=(0, None), xlabel=live_words(results, 2)[2:].capitalize())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from math import ceil, inf
+from math import ceil
 from typing import Any
 
 from .._common import words
@@ -45,13 +45,18 @@ def capacity_reason(results: Results) -> str:
     return f"With {target}, {serve} {amount} with {arm_words(best)}, against {none:,} at best with no offload{gain}."
 
 
+def replicas_owned(results: Results) -> int:
+    owned = results["inputs"]["kvtier_gpus_owned"]
+    return int(owned // results["geometry"]["tensor_parallel"] if owned else results["sizing"]["replicas"])
+
+
 def _fleet(results: Results, arm: Results) -> dict[str, Any]:
     """An arm's capacity on the GPUs owned, and the GPUs that the peak takes. None stands for no limit found."""
     inputs, gpus, simulated = results["inputs"], results["geometry"]["tensor_parallel"], results["sizing"]["replicas"]
     low, high = arm["max_concurrency_range"]
 
     def served(concurrency: int | None) -> int | None:
-        return concurrency and concurrency * (inputs["kvtier_gpus_owned"] // gpus) // simulated
+        return concurrency and concurrency * replicas_owned(results) // simulated
 
     def needed(concurrency: int | None) -> int | None:
         return ceil(inputs["kvtier_peak_concurrency"] * simulated / concurrency) * gpus if concurrency else None
@@ -69,41 +74,35 @@ def span_words(span: Sequence[int | None]) -> str:
     return f"{low or 0:,} or more" if high is None else f"{low:,}" if low == high else f"{low or 0:,} to {high:,}"
 
 
+def ranged(amount: int, span: Sequence[int | None]) -> str:
+    return f"{amount:,}" if span[0] == span[1] else f"{amount:,} ({span_words(span)})"
+
+
 def _serves(name: str, fleet: Results) -> str:
-    return f"With {arm_words(name)} they serve about {fleet['capacity']:,} ({span_words(fleet['capacity_range'])})"
+    return f"With {arm_words(name)} they serve about {ranged(fleet['capacity'], fleet['capacity_range'])}"
 
 
-def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple[str, str | None, str, str]:
-    """The decision, the arm that it rests on, a headline and the reason."""
-    peak, owned = results["inputs"]["kvtier_peak_concurrency"], results["inputs"]["kvtier_gpus_owned"]
+def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple[str, str | None, str]:
+    """The decision, the arm that it rests on, and why."""
+    peak, sizing = results["inputs"]["kvtier_peak_concurrency"], results["sizing"]
     if sure := next((name for name, fleet in fleets.items() if fleet["capacity_range"][0] >= peak), None):
-        how = "they are enough with no offload" if sure == "none" else f"they are enough with {arm_words(sure)}"
-        return "defer", sure, f"Defer buying GPUs: {how}.", f"{_serves(sure, fleets[sure])}, which covers the peak."
-    unknown = "Cannot tell yet whether to buy GPUs."
+        return "defer", sure, f"{_serves(sure, fleets[sure])}, which covers the peak."
     if not fleets[best]["gpus_needed"]:
-        return (
-            "cannot_tell",
-            None,
-            unknown,
-            "Requests miss the target even alone, so more of the same would not meet it.",
-        )
-    serves = _serves(best, fleets[best])
+        return "cannot_tell", None, "Requests miss the target even alone, so more of the same GPUs would not meet it."
     tops = {name: fleet["capacity_range"][1] for name, fleet in fleets.items()}
-    if reaching := [name for name, top in tops.items() if (inf if top is None else top) >= peak]:
+    if reaching := [name for name, top in tops.items() if top is None or top >= peak]:
         arm = best if best in reaching else reaching[0]
         why = "The peak is within that range, so measure that configuration on your GPUs before you decide."
-        return "cannot_tell", arm, unknown, f"{_serves(arm, fleets[arm])}. {why}"
-    if None in verdict.deciding(verdict.cases(results)).arms.values():
-        return "cannot_tell", best, unknown, f"{serves}, which is too few, but a tier could not be assessed."
-    needed = fleets[best]["gpus_needed"]
-    span = span_words(fleets[best]["gpus_needed_range"])
-    reason = f"{serves}, and no configuration reaches the peak. That takes about {needed:,} GPUs ({span})"
-    reason += (
-        ", if the tiers grow with them. Faster or larger tiers than those assessed may lower that."
-        if best != "none"
-        else "."
-    )
-    return "buy", best, f"Buy about {words.plural(needed - owned, 'more GPU')}, and use {arm_words(best)}.", reason
+        return "cannot_tell", arm, f"{_serves(arm, fleets[arm])}. {why}"
+    short = f"{_serves(best, fleets[best])}, and no configuration assessed reaches the peak."
+    unlimited = sizing["max_concurrency_with_unlimited_cpu"] * replicas_owned(results) // sizing["replicas"]
+    if unlimited >= peak:
+        why = f"With enough CPU memory they would serve about {unlimited:,}, so first assess larger or faster tiers."
+        return "cannot_tell", best, f"{short} {why}"
+    needed = ranged(fleets[best]["gpus_needed"], fleets[best]["gpus_needed_range"])
+    tiers = "" if best == "none" else ", if the tiers grow with them"
+    why = f"Nor would an unlimited cache, at about {unlimited:,}. The peak takes about {needed} GPUs{tiers}."
+    return "buy", best, f"{short} {why}"
 
 
 def purchase(results: Results) -> dict[str, Any] | None:
@@ -114,22 +113,24 @@ def purchase(results: Results) -> dict[str, Any] | None:
         return None
     sizing, arms = results["sizing"], usable_arms(results)
     fleets = {name: _fleet(results, arm) for name, arm in arms.items()}
-    decision, arm, headline, reason = _decide(results, fleets, leaders(arms)[0])
+    best = leaders(arms)[0]
+    decision, arm, why = _decide(results, fleets, best)
     reasons = [
         f"You have {words.plural(owned, 'GPU')} for a peak of {live_words(results, peak)}, and want "
-        f"{target_words(sizing)}. {reason}"
+        f"{target_words(sizing)}.",
+        why,
     ]
     if arm not in (None, "none") and (alone := fleets["none"])["gpus_needed"]:
-        reasons.append(
-            f"{_serves('none', alone)} at best, and the peak would take about "
-            f"{words.plural(alone['gpus_needed'], 'GPU')}."
-        )
+        needed = words.plural(alone["gpus_needed"], "GPU")
+        reasons.append(f"{_serves('none', alone)} at best, and the peak would take about {needed}.")
     if arm and arm.startswith("cpu+"):
-        reasons.append("This holds only while the storage has room: vLLM never deletes from it.")
+        reasons.append("The storage must be emptied before it fills, or its gain is lost.")
+    headlines = {"defer": "Defer buying GPUs.", "cannot_tell": "Cannot tell yet whether to buy GPUs."}
     return {
         "decision": decision,
         "arm": arm,
-        "headline": headline,
+        "headline": headlines.get(decision)
+        or f"Buy about {words.plural(fleets[best]['gpus_needed'] - owned, 'more GPU')}.",
         "basis": arms[arm or "none"]["basis"],
         "provisional": results["trace"]["workload"] != "site" or sizing["ttft_target_assumed"],
         "reasons": reasons,

@@ -254,12 +254,10 @@ def recommend(results: Results) -> dict[str, Any]:
     headline, buying = _headline(arm, case, bool(larger_cpu), bool(dissent)), purchase(results)
     if buying:
         # The peak may call for another arm than the loads that were compared.
-        if arm != buying["arm"] and buying["arm"]:
-            headline = f"With {load_words(results, case)}: {headline[0].lower()}{headline[1:]}"
-        headline, reasons = (
-            f"{buying['headline']} {headline}",
-            [" ".join(buying["reasons"][:2]), *buying["reasons"][2:], *reasons],
-        )
+        if buying["arm"] not in (arm, None):
+            elsewhere = f"With {load_words(results, case)}: {headline[0].lower()}{headline[1:]}"
+            headline = f"For your peak, plan on {arm_words(buying['arm'])}. {elsewhere}"
+        headline, reasons = f"{buying['headline']} {headline}", [" ".join(buying["reasons"]), *reasons]
     chosen = case.predicted[arm or "none"]
     return {
         "arm": arm,

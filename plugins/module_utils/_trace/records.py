@@ -41,6 +41,7 @@ def _tokens(record: Record, name: str) -> int:
 
 def _time(record: Record, name: str) -> float:
     time = record.get(name)
+    # Above 1, so that true and false take the careful way.
     return float(time) if isinstance(time, (int, float)) and 1 < time < 2**63 else number_field(record, name)
 
 

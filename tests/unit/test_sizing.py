@@ -1,0 +1,256 @@
+"""Capacity, the tiers' needs, the purchase, ranges and tuning."""
+
+import copy
+import json
+import os
+from dataclasses import replace
+from functools import partial
+
+import jsonschema
+import pytest
+import yaml
+
+from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
+from ansible_collections.kvtier.offload.plugins.module_utils._assess.inputs import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._common.gpu import GPUS, gpu_of
+from ansible_collections.kvtier.offload.plugins.module_utils._crossover.costs import estimate
+from ansible_collections.kvtier.offload.plugins.module_utils._crossover.tuning import sweep_shape, tuning
+from ansible_collections.kvtier.offload.plugins.module_utils._geometry.model import read_geometry, size_model
+from ansible_collections.kvtier.offload.plugins.module_utils._geometry.source import find_model
+from ansible_collections.kvtier.offload.plugins.module_utils._predict import sweeps
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.arms import Arm
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.ranges import doubt, ranges
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.replay import Load
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.simulator import Simulator
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
+from ansible_collections.kvtier.offload.plugins.module_utils._report import sizing as report
+from ansible_collections.kvtier.offload.plugins.module_utils._results.recommendation import recommend
+from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
+from ansible_collections.kvtier.offload.plugins.module_utils._storage.figures import Storage, SweepPoint
+from ansible_collections.kvtier.offload.plugins.module_utils._trace.synthetic import synthetic_workload
+from support import FAST_TIER
+
+LLAMA_70B, LLAMA_8B = "meta-llama/Llama-3.1-70B", "meta-llama/Llama-3.1-8B"
+SMALL_SITE = {
+    "model": LLAMA_70B,
+    "gpu_kv_tokens": 140_000,
+    "cpu_size": "48Gi",
+    "tiers": [{**FAST_TIER, "read_bytes_per_second": "50G"}],
+    "concurrency": 8,
+    "duration": 200,
+    "ttft_target": 8,
+    "gpus_owned": 8,
+    "peak_concurrency": 16,
+}
+THREADS = {"read_threads": 16, "write_threads": 16}
+
+
+def checked(folder=None, **given):
+    settings = resolve({f"kvtier_{name}": value for name, value in given.items()}, "localhost", True)
+    return {**settings, "run_id": "run", "run_dir": str(folder)}
+
+
+def geometry_of(model, **more):
+    return size_model(find_model(model), **more).geometry
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    assess(checked(folder, **SMALL_SITE), check_mode=False)
+    publish(folder, check_mode=False)
+    results = json.loads((folder / "results.json").read_text())
+    jsonschema.validate(results, json.loads((folder / "results.schema.json").read_text()))
+    return results
+
+
+def test_capacity_is_the_last_load_that_meets_the_target(site):
+    arms = site["sizing"]["arms"]
+    for arm in arms.values():
+        waits = {point["concurrency"]: point["ttft_p95_seconds"] for point in arm["curve"]}
+        most, failing = arm["max_concurrency"], arm["first_failing_concurrency"]
+        assert waits[most] <= 8 < waits[failing]
+        assert failing <= max(most + 1, 1.1 * most)
+        assert arm["max_concurrency_range"][0] < most <= arm["max_concurrency_range"][1]
+    assert arms["cpu+nvme"]["max_concurrency"] >= 1.5 * arms["none"]["max_concurrency"]
+    assert arms["none"]["bottleneck"] == "gpu_cache"
+
+
+def test_the_tiers_needs_are_the_least_that_keep_nine_tenths_of_the_gain(site):
+    cpu, storage = site["sizing"]["cpu"]["cpu"], site["sizing"]["storage"]
+    assert cpu["smallest_bytes"] == min(point["cpu_bytes"] for point in cpu["curve"] if point["gain"] >= 0.9)
+    assert any(cpu["smallest_bytes"] / 1.5 <= point["cpu_bytes"] < cpu["smallest_bytes"] for point in cpu["curve"])
+    assert storage["read_bytes_per_second"] >= storage["mean_read_bytes_per_second"] > 0
+    day = storage["retention"][-1]
+    assert day["capacity_bytes"] == storage["written_bytes_per_day"]
+    files = day["capacity_bytes"] / site["geometry"]["file_bytes"]
+    assert files < day["inodes"] <= files + 16**5 + 16**3
+
+
+def test_every_prediction_lies_in_its_range(site):
+    for summary in (arm["predicted"] for arm in site["arms"]):
+        figures = {**summary, "computed_share": summary["prompt_share"]["computed"]}
+        assert all(low <= figures[name] <= high and low < high for name, (low, high) in summary["range"].items())
+
+
+def with_capacities(site, peak, none, tiered, unlimited):
+    """Two replicas are owned, and capacities are for one."""
+    results = copy.deepcopy(site)
+    results["inputs"]["kvtier_peak_concurrency"] = peak
+    results["sizing"]["max_concurrency_with_unlimited_cpu"] = unlimited
+    for name, most in (("none", none), ("cpu", none), ("cpu+nvme", tiered)):
+        results["sizing"]["arms"][name].update(
+            max_concurrency=most, max_concurrency_range=[most * 4 // 5, most * 6 // 5]
+        )
+    return {**results, "recommendation": recommend(results)}
+
+
+@pytest.mark.parametrize(
+    ("peak", "capacities", "decision", "arm", "words"),
+    [
+        (16, (10, 30, 40), "defer", "none", "Defer buying GPUs. For your peak, plan on no offload."),
+        (48, (10, 30, 40), "defer", "cpu+nvme", "With no offload they serve about 20 (16 to 24) at best"),
+        (49, (10, 30, 40), "cannot_tell", "cpu+nvme", "within that range"),
+        (73, (10, 30, 40), "cannot_tell", "cpu+nvme", "first assess larger or faster tiers"),
+        (100, (10, 30, 40), "buy", "cpu+nvme", "Buy about 8 more GPUs."),
+        (100, (20, 22, 22), "buy", "none", "Buy about 12 more GPUs."),
+        (100, (0, 0, 0), "cannot_tell", None, "even alone"),
+    ],
+)
+def test_the_purchase_follows_capacity_and_its_range(site, peak, capacities, decision, arm, words):
+    results = with_capacities(site, peak, *capacities)
+    advice = results["recommendation"]
+    assert (advice["purchase"]["decision"], advice["purchase"]["arm"]) == (decision, arm)
+    assert words in f"{advice['headline']} {advice['reasons'][0]}"
+
+
+def test_a_tie_in_capacity_is_called_one(site):
+    table = list(report.capacity(with_capacities(site, 9, 20, 22, 22)))[-1]
+    assert ([row[0].endswith("(tie)") for row in table.rows], table.highlighted) == ([True] * 3, [0])
+
+
+def test_the_tuning_that_the_report_gives_is_accepted_as_it_is(site):
+    site = copy.deepcopy(site)
+    site["tiers"]["nvme"]["tuning"]["read_threads"] = 32
+    lines = [block.text for block in report.tuning(site) if getattr(block, "style", "") == "code"]
+    settings = resolve(yaml.safe_load("\n".join(lines)), "localhost", True)
+    assert (settings["block_size"], settings["tiers"][0]["read_threads"]) == (32, 32)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"gpus_owned": 8}, "Set both"),
+        ({"gpus_owned": 2, "peak_concurrency": 9}, "one replica takes 8 GPUs"),
+        ({"gpus_owned": 8, "peak_concurrency": 9, "duration": 20}, "too short to see it missed"),
+        ({"tune": "yes", "tiers": [{"name": "nfs", "path": ".", "shared": True}]}, "Set kvtier_allow_shared_load"),
+        ({"gpu": "b300"}, "not a known GPU"),
+        ({"gpu": {"memory": "96Gi", "tflops": 500}}, "kvtier_gpu: memory_bytes_per_second is missing"),
+        ({"gpu": "{memory: 96, tflops: 500}"}, "Give a unit"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_runs(tmp_path, given, message):
+    with pytest.raises(UserError, match=message):
+        plan(checked(tmp_path, **given), check_mode=True)
+
+
+def test_a_starved_user_or_slow_tokens_miss_the_target():
+    good = {"completed": 99, "ttft_p95_all_seconds": 2, "ttft_mean_all_seconds": 1, "inter_token_p95_seconds": 0.04}
+    assert sweeps.Targets(5, 0.05).met(good)
+    assert not sweeps.Targets(5, 0.03).met(good)
+    assert not sweeps.Targets(5, None).met({**good, "ttft_mean_all_seconds": 30})
+
+
+def test_no_load_meets_a_target_below_one_prefill_and_one_core_gives_the_same(monkeypatch):
+    geometry = geometry_of(LLAMA_70B, max_context=32_768)
+    arm, workload = Arm(geometry, estimate(geometry), 1e11), synthetic_workload(7, 32_768, 10)
+
+    def search():
+        simulator, load = Simulator(workload), Load(4, 60, "in_order", 1)
+        return simulator.gather(
+            [partial(sweeps.capacity, simulator, arm, load, sweeps.Targets(n, None)) for n in (0.01, 3)]
+        )
+
+    impossible, possible = search()
+    assert (impossible["max_concurrency"], impossible["at_capacity"]) == (0, None)
+    assert possible["max_concurrency"] > 0
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _pid: {0})
+    assert search() == [impossible, possible]
+
+
+def test_a_range_is_wider_from_data_sheets_and_near_a_cliff():
+    def point(rate, wait):
+        waits = {"ttft_mean_seconds": wait, "ttft_p95_seconds": wait}
+        return {"requests_per_second": rate, "prompt_share": {"computed": 0.1}, "reusable_share": 0.9, **waits}
+
+    def slowest(basis, next_point):
+        return ranges({10: point(1, 1), 13: next_point}, 10, [], doubt(basis, basis, False))["requests_per_second"][0]
+
+    flat, cliff = point(1.3, 1), point(0.3, 30)
+    assert slowest("estimated", cliff) < 0.3 < slowest("estimated", flat) < slowest("calibrated", flat) < 1
+
+
+@pytest.mark.parametrize(
+    ("product", "name"),
+    [
+        ("NVIDIA H100 80GB HBM3", "h100"),
+        ("NVIDIA-H200", "h200"),
+        ("NVIDIA-A100-SXM4-80GB", "a100"),
+        ("NVIDIA A100-PCIE-40GB", "a100-40gb"),
+        ("NVIDIA L40S", "l40s"),
+        ("NVIDIA L40", None),
+        ("NVIDIA GH200 480GB", None),
+        ("NVIDIA RTX A1000", None),
+    ],
+)
+def test_a_product_name_is_one_gpu(product, name):
+    assert [key for key, gpu in GPUS.items() if gpu.matches(product)] == ([name] if name else [])
+
+
+def test_each_gpu_has_its_own_room_speed_and_steps():
+    stated = gpu_of(checked(gpu='{"memory": "96Gi", "tflops": "2000", "memory_bytes_per_second": "8TB/s"}'))
+    gpus = [GPUS["l40s"], GPUS["a100"], GPUS["h100"], stated, gpu_of(checked(gpu="H200"))]
+    models = [size_model(find_model(LLAMA_8B), 1, gpu=gpu) for gpu in gpus]
+    rooms, costs = [model.headroom.kv_tokens for model in models], [estimate(model.geometry) for model in models]
+    assert rooms[0] < min(rooms[1:3]) < rooms[3] < rooms[4]
+    assert costs[1].recompute(50_000) > 2 * costs[2].recompute(50_000) > 3 * costs[3].recompute(50_000)
+    assert [model.geometry.step_tokens for model in models] == [2048, 2048, 8192, 8192, 8192]
+    assert (costs[3].basis, stated.matches("anything")) == ("stated", True)
+    assert read_geometry(json.loads(json.dumps(models[3].describe()["geometry"]))) == models[3].geometry
+
+
+def test_larger_blocks_are_advised_only_where_the_engine_caps_restores():
+    geometry = geometry_of(LLAMA_8B, kv_cache_dtype="fp8")
+    fast, slow = (tuning(geometry, Storage("recorded", rate, rate), THREADS, []) for rate in (17.8e9, 1.4e9))
+    assert (fast["block_tokens"], fast["restore_bytes_per_second"], fast["basis"]) == (
+        64,
+        pytest.approx(17.8e9),
+        "estimated",
+    )
+    assert fast["default_restore_bytes_per_second"] == pytest.approx(2**20 / 0.18e-3)
+    assert (slow["block_tokens"], slow["gain"]) == (16, 1)
+    # The default is vLLM's, whatever this run was given.
+    tuned = geometry_of(LLAMA_8B, kv_cache_dtype="fp8", block_size=64)
+    assert tuning(tuned, Storage("recorded", 17.8e9, 17.8e9), THREADS, []) == fast
+
+
+def test_a_sweep_picks_the_smallest_change_that_is_fastest_and_keeps_the_writes():
+    points = [(1, 32, 2e9, 1e9), (1, 64, 2.1e9, 1e9), (2, 64, 4e9, 1e9), (4, 64, 4.2e9, 1e9), (8, 16, 9e9, 1e8)]
+    sweep = [SweepPoint(factor * 2**21, *rest) for factor, *rest in points]
+    best = tuning(geometry_of(LLAMA_8B), Storage("probe", 2e9, 1e9), THREADS, sweep)
+    assert [best[key] for key in ("block_tokens", "read_threads", "write_threads", "swept")] == [32, 32, 32, True]
+
+
+@pytest.mark.parametrize(
+    ("model", "factors"),
+    [("google/gemma-4-31B-it", [1]), ("Qwen/Qwen3.6-35B-A3B", [1]), ("openai/gpt-oss-120b", [1, 2, 4, 8])],
+)
+def test_only_blocks_that_the_model_allows_are_probed_and_within_the_room_checked(model, factors):
+    geometry = geometry_of(model, tensor_parallel=2)
+    shape = sweep_shape(geometry, Shape(geometry.file_bytes, 2**31, 8, 16, 16))
+    assert sorted({size // geometry.file_bytes for size, _threads in shape.sweep}) == factors
+    assert all(each.files * each.file_bytes <= shape.files * shape.file_bytes for each in shape.sweep_shapes())
+    assert all(size * threads <= shape.threads * shape.file_bytes for size, threads in shape.sweep)
+    assert replace(shape, seconds=600).sweep_shapes()[0].seconds * 2 * len(shape.sweep) < 5 * 600
