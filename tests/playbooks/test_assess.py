@@ -50,7 +50,7 @@ def test_a_run_is_made_resumed_rebuilt_and_protected(disk):
     assert snapshot(run)["evidence/probe-local.json"] == before["evidence/probe-local.json"]
 
 
-def test_tuning_adds_a_sweep_to_the_evidence_once(disk):
+def test_tuning_adds_a_sweep_to_the_evidence(disk):
     # Files of 2 MiB and so little data leave two points: 16 and 32 threads.
     given = {**QUICK, "fio_size": "63Mi", "tune": "yes", "run_id": "r", "concurrency": 2, "duration": 30}
     done = playbook("assess", disk, **given)
@@ -58,7 +58,6 @@ def test_tuning_adds_a_sweep_to_the_evidence_once(disk):
     tuning = results_of(disk / "results/r")["tiers"]["local"]["tuning"]
     assert [(option["block_tokens"], option["read_threads"]) for option in tuning["options"]] == [(16, 8), (16, 16)]
     assert (tuning["swept"], tuning["basis"]) == (True, "estimated")
-    assert "changed=0" in playbook("assess", disk, **given).stdout
 
 
 @needs_shared

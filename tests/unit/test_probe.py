@@ -1,19 +1,23 @@
 """The probe, with real fio on this machine's disk."""
 
+import base64
 import errno
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_manifests import code_archive
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._probe import scratch
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.pod import unpack
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.run import find_fio, probe
 from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures, fio
 from support import fio_job, fio_output, save
@@ -96,3 +100,21 @@ def test_even_sigkill_leaves_nothing(disk):
         eventually(lambda: any(disk.glob("*/block.*")))
         process.send_signal(signal.SIGKILL)
     eventually(lambda: not any(disk.iterdir()))
+
+
+def test_two_pods_on_one_volume_run_a_sweep_together_from_the_shipped_code(disk, tmp_path):
+    (tmp_path / "probe.zip").write_bytes(base64.b64decode(code_archive()))
+    shape = asdict(replace(SHAPE, sweep=((2**17, 2),)))
+    order = {"shape": shape, "together": 2, "wait_seconds": 60, "volume": str(disk), "s3": None}
+    pods = [
+        subprocess.Popen(
+            [sys.executable, "-S", "-m", "kvtier._probe.pod", json.dumps({**order, "node": node})],
+            env={**os.environ, "PYTHONPATH": str(tmp_path / "probe.zip")},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for node in ("a", "b")
+    ]
+    (point,) = figures.swept({"nodes": [unpack(pod.communicate()[0]) for pod in pods]})
+    assert point[:2] == (2**17, 2)
+    assert [len(list(folder.iterdir())) for folder in disk.iterdir()] == [2, 2]

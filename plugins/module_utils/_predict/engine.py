@@ -55,6 +55,8 @@ class Engine:
         self._host_seconds = costs.host_seconds(geometry.tensor_parallel)
         self._least_turn = _LEAST_TURN_WITH_WORKER if geometry.tensor_parallel == 1 else _LEAST_TURN
         self._waiting: list[Job] = []
+        # The job that found no room, until some is given back.
+        self._blocked: Job | None = None
         # In order of admission.
         self._running: dict[Job, None] = {}
         self._prefilling: list[Job] = []
@@ -109,12 +111,13 @@ class Engine:
 
     def _admit(self, job: Job) -> bool:
         """Give a job GPU blocks for its whole prompt, or defer it. False if it must wait for room."""
+        if job is self._blocked:
+            return False
         prompt, footprint, gpu = job.prompt, self._footprint, self.gpu
         hit = footprint.resumable(prompt, gpu.sizes, 0, gpu.run_length(prompt.pieces))[1]
-        found = self.offload.lookup(job, hit) if self.offload else []
-        if found is None:
+        reach, found = self.offload.lookup(job, hit) if self.offload else (hit, [])
+        if job.deferred:
             return True
-        reach = hit + sum(key >= 0 for key, _size in found)
         on_gpu = self._hit_tokens(job, hit, footprint.gpu_block)
         position, tokens = max(on_gpu, self._hit_tokens(job, reach, footprint.tier_block)), job.tokens_to_prefill
         reserved = (tokens - prompt.bounds[-1]) * footprint.token_bytes
@@ -124,6 +127,8 @@ class Engine:
         ):
             if self.offload:
                 self.offload.keep_for(job, hit)
+            # One that lacks CPU slots too must look again, since it reads more of its prefix as they come free.
+            self._blocked = None if self.offload and self.offload.is_short_of_slots(job) else job
             return False
         gpu.hold(prompt.pieces)
         gpu.reserve(reserved)
@@ -197,7 +202,7 @@ class Engine:
         self.gpu.add([(next(self._serial), decoded * footprint.token_bytes)])
         self.gpu.release(prompt.pieces)
         self.gpu.add(footprint.last_states(prompt, job.position))
-        job.reserved = None
+        job.reserved = self._blocked = None
         del self._running[job]
 
     def _preempt(self) -> None:
@@ -211,6 +216,7 @@ class Engine:
         self._planned = [chunk for chunk in self._planned if chunk.job is not job]
         self._free(job, max(0, decoded - 1))
         job.generated += decoded
+        job.tokens_to_prefill += decoded
         job.preemptions += 1
         self._waiting.insert(0, job)
 
@@ -221,7 +227,7 @@ class Engine:
             tokens, footprint = job.tokens_to_prefill, self._footprint
             reserved = (tokens - job.prompt.bounds[-1]) * footprint.token_bytes + footprint.state_bytes(tokens)
             self.gpu.reserve(reserved - (job.reserved or 0.0))
-            job.reserved = reserved
+            job.reserved, self._blocked = reserved, None
         self._decode_bytes += self._read_bytes(job)
         last_step = self._step_number + job.output_tokens - job.generated - 1
         heapq.heappush(self._decoding, (last_step, next(self._serial), job))
@@ -229,9 +235,12 @@ class Engine:
     def _end_steps(self, steps: int) -> None:
         self._step_number += steps
         self.gpu.reserve(steps * len(self._decoding) * self._footprint.token_bytes)
-        for name, seconds in zip(STEP_PARTS, self._step_parts):
-            self.spent[name] += steps * seconds
-        self.spent["room"] += steps * self._run[1] * self._crowded_out
+        spent, (prefill, recompute, decode, engine) = self.spent, self._step_parts
+        spent["prefill"] += steps * prefill
+        spent["recompute"] += steps * recompute
+        spent["decode"] += steps * decode
+        spent["engine"] += steps * engine
+        spent["room"] += steps * self._run[1] * self._crowded_out
         for job, _start, end in self._executing:
             if end == job.tokens_to_prefill:
                 self._prefilled(job)

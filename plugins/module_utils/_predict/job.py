@@ -26,6 +26,7 @@ class Job:
         self.gpu_tokens = self.restored_tokens = self.preemptions = 0
         # Tokens that the GPU has or is about to compute, and those answered before the job was last preempted.
         self.position = self.generated = 0
+        self.tokens_to_prefill = max(1, request.input_tokens)
         # GPU room beside the prompt's pieces; None until the job is admitted.
         self.reserved: float | None = None
         # Waiting for a lookup, a read or a copy. The scheduler passes over it.
@@ -37,10 +38,6 @@ class Job:
         self.stored = 0
         self.unstored_states: list[Item] = []
         self.store_needs = 0.0
-
-    @property
-    def tokens_to_prefill(self) -> int:
-        return max(1, self.request.input_tokens + self.generated)
 
     def forget_prompt(self) -> None:
         self.prompt = _NO_PROMPT

@@ -30,7 +30,7 @@ class Offload:
         self._reads = 0
         self._loading: dict[int, int] = {}
         self._awaiting: dict[Job, tuple[float, float]] = {}
-        self._short_of_slots: list[Job] = []
+        self._short_of_slots: dict[Job, None] = {}
         self._wanting: dict[Job, list[Item]] = {}
         self._unstored: list[Job] = []
         self._lookups_end = 0.0
@@ -38,23 +38,22 @@ class Offload:
     def engine_load(self) -> tuple[float, float]:
         return self.device.engine_load(self._replica) if self.device else (0.0, inf)
 
-    def lookup(self, job: Job, start: int) -> list[Item] | None:
-        """The pieces and then the states with which the CPU tier continues the GPU's hit; None while storage works."""
+    def lookup(self, job: Job, start: int) -> tuple[int, list[Item]]:
+        """How far the CPU tier continues the GPU's hit, and with what. Defers the job while storage is at work."""
         prompt, cpu = job.prompt, self.cpu
         reach = cpu.run_length(prompt.pieces, start)
         if self.device and reach < job.asked_from:
+            cpu.touch(prompt.pieces[:reach])
             self._stat(job, self.device, reach)
-            return None
-        if self.device and job.promotions < _MAX_PROMOTIONS:
-            self._promote(job, self.device, start)
+            return start, []
+        if self.device and job.promotions < _MAX_PROMOTIONS and self._promote(job, self.device, start, reach):
             reach = cpu.run_length(prompt.pieces, start)
         first, reach = self._footprint.resumable(prompt, cpu.sizes, start, reach)
         found = prompt.pieces[start:reach] + prompt.states[first:reach]
-        if self._loading and (read := max((self._loading.get(key, 0) for key, _size in found), default=0)):
+        if self._loading and (read := max([self._loading.get(key, 0) for key, _size in found], default=0)):
             self.keep_for(job, start)
             self._defer(job, read)
-            return None
-        return found
+        return reach, found
 
     def keep_for(self, job: Job, start: int) -> None:
         """The job has to wait, for storage or for room on the GPU."""
@@ -62,14 +61,18 @@ class Offload:
             self._wanting[job] = job.prompt.pieces + job.prompt.states[max(0, start - 1) :]
             self.cpu.want(self._wanting[job])
 
+    def is_short_of_slots(self, job: Job) -> bool:
+        return job in self._short_of_slots
+
     def admitted(self, job: Job, start: int) -> None:
         self.cpu.unwant(self._wanting.pop(job, []))
         self.cpu.touch(job.prompt.pieces + job.prompt.states[max(0, start - 1) :])
 
     def release(self, items: list[Item]) -> None:
         self.cpu.release(items)
-        short, self._short_of_slots = self._short_of_slots, []
-        self._resume(job for job in short if job in self._awaiting and self._awaiting[job][0] < inf)
+        short, self._short_of_slots = self._short_of_slots, {}
+        if short or self._unstored:
+            self._resume(job for job in short if job in self._awaiting and self._awaiting[job][0] < inf)
 
     def _defer(self, job: Job, read: float) -> None:
         job.deferred = True
@@ -90,23 +93,23 @@ class Offload:
         self._defer(job, inf)
         self._clock.after(self._lookups_end - self._clock.now, partial(self._resume, [job]))
 
-    def _promote(self, job: Job, device: Device, start: int) -> None:
-        """Read into CPU slots what storage has of the prefix, as far as there are slots."""
-        prompt, cached, reach = job.prompt, self.cpu.sizes, start
-        for key, _size in prompt.pieces[start:]:
+    def _promote(self, job: Job, device: Device, start: int, missing: int) -> bool:
+        """Read into CPU slots what storage has of the prefix, as far as there are slots. Whether it had any."""
+        prompt, cached, reach = job.prompt, self.cpu.sizes, missing
+        for key, _size in prompt.pieces[missing:]:
             if key not in cached and key not in device.files:
                 break
             reach += 1
         # A prefix larger than the CPU tier evicts its own head, and is never restored.
         if (prompt.bounds[reach] - prompt.bounds[start]) * self._footprint.token_bytes > self.cpu.capacity:
-            return
+            return False
         # Looking backwards for states that are in the CPU tier, vLLM reads every one that it passes.
         first, _end = self._footprint.resumable(prompt, cached, start, reach)
         room, wanted = self.cpu.available, []
-        for key, size in prompt.pieces[start:reach] + prompt.states[first:reach][::-1]:
+        for key, size in prompt.pieces[missing:reach] + prompt.states[first:reach][::-1]:
             if key not in cached and key in device.files:
                 if (room := room - size) < 0:
-                    self._short_of_slots.append(job)
+                    self._short_of_slots[job] = None
                     break
                 wanted.append((key, size))
         if wanted:
@@ -117,6 +120,7 @@ class Offload:
             self.cpu.hold(wanted)
             size = sum(size for _key, size in wanted)
             device.read(size, partial(self._loaded, self._reads, wanted), self._replica)
+        return bool(wanted)
 
     def _loaded(self, read: int, items: list[Item]) -> None:
         for key, _size in items:

@@ -26,8 +26,8 @@ Task = Callable[[], Any]
 _MAX_WORKERS = 8
 # A short replay under pressure is chaotic: a step that ends a moment later changes what is evicted, and so the result.
 # It is repeated, with the GPU's speed varied by less than any two runs differ, until this many requests were seen.
-_ENOUGH_REQUESTS = 800
-_SPEEDS = (1.004, 0.996, 1.008, 0.992, 1.012, 0.988, 1.016, 0.984)
+_SHORT_REQUESTS, _ENOUGH_REQUESTS = 250, 1500
+_SPEEDS = [1 + sign * step * 0.002 for step in range(1, 8) for sign in (1, -1)]
 # What the workers inherit: tasks hold a whole workload, which is too large to send.
 _forked: list[Task] = []
 
@@ -76,7 +76,9 @@ class Simulator:
 
     def typical(self, arm: Arm, load: Load) -> Prediction:
         first = predict(arm, self._workload, load)
-        speeds = _SPEEDS[: _ENOUGH_REQUESTS // max(1, len(first.prompts)) // 2 * 2]
+        shares, requests = first.summary["prompt_share"], len(first.prompts)
+        chaotic = shares and requests < _SHORT_REQUESTS and first.summary["reusable_share"] > shares["gpu"] + 0.01
+        speeds = _SPEEDS[: _ENOUGH_REQUESTS // requests // 2 * 2] if chaotic else []
         others = [predict(replace(arm, costs=arm.costs.slowed(factor)), self._workload, load) for factor in speeds]
         prediction = _most_typical([first, *others])
         self._known[arm, load] = prediction.summary

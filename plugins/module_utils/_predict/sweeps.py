@@ -60,7 +60,8 @@ def capacity(simulator: Simulator, arm: Arm, load: Load, targets: Targets) -> di
     while True:
         low, high = _bracket(seen, targets)
         if high is None:
-            trial = min(2 * low, MAX_CONCURRENCY)
+            is_far = seen[low]["ttft_p95_all_seconds"] < targets.ttft_seconds / 20
+            trial = min((4 if is_far else 2) * low, MAX_CONCURRENCY)
         else:
             trial = low if high <= low * _CLOSE else round(sqrt(low * high)) if low else high // 2
         if trial in seen or trial <= low:

@@ -75,7 +75,7 @@ def _draw_curve(axes: Axes, curve: Results, label: str, colour: str, **line: Any
 def restore_against_recompute(results: Results) -> str:
     with _figure(4.3) as figure:
         axes, recompute = figure.subplots(), results["recompute_curve"]
-        basis = "measured" if recompute["measured"] else "estimated"
+        basis = "measured" if recompute["measured"] else results["engine"]["basis"]
         _draw_curve(axes, recompute, f"recompute ({basis})", "#1c2430", linewidth=2.4)
         for name, tier in results["tiers"].items():
             colour = _colour(results, name)
