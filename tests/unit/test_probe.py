@@ -1,22 +1,26 @@
 """The probe, with real fio on this machine's disk."""
 
+import base64
 import errno
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_manifests import code_archive
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._probe import scratch
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.pod import unpack
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.run import find_fio, probe
-from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures
-from support import save
+from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures, fio
+from support import fio_job, fio_output, save
 
 SHAPE = Shape(file_bytes=2**18, data_bytes=2**25, seconds=1, read_threads=2, write_threads=2)
 
@@ -38,6 +42,17 @@ def test_it_measures_in_vllms_shape_and_leaves_only_what_was_there(disk):
     assert storage.read_bytes_per_second > 0
     assert all(storage.metadata_seconds(operation) > 0 for operation in ("stat", "open", "rename"))
     assert [path.name for path in folder.iterdir()] == ["theirs.txt"]
+
+
+def test_a_sweep_writes_and_reads_each_size_with_its_threads_and_takes_the_worst_node(disk):
+    raw = probe(find_fio(), disk, replace(SHAPE, sweep=((2**17, 2), (2**18, 4))))
+    jobs = [fio.parse(run["output"], "").measurements[0] for point in raw["sweep"] for run in point["fio"]]
+    expected = [(side, *point) for point in ((2**17, 2), (2**18, 4)) for side in ("write", "read")]
+    assert [(job.direction, job.io_bytes, job.streams) for job in jobs] == expected
+    assert not list(disk.iterdir())
+    slow = [{"name": side, "output": fio_output(fio_job(side, rate=1000))} for side in ("write", "read")]
+    other = {"sweep": [{**point, "fio": slow} for point in raw["sweep"]]}
+    assert figures.swept({"nodes": [raw, other]}) == [(2**17, 2, 1000, 1000), (2**18, 4, 1000, 1000)]
 
 
 def test_memory_gives_no_figures(disk):
@@ -85,3 +100,21 @@ def test_even_sigkill_leaves_nothing(disk):
         eventually(lambda: any(disk.glob("*/block.*")))
         process.send_signal(signal.SIGKILL)
     eventually(lambda: not any(disk.iterdir()))
+
+
+def test_two_pods_on_one_volume_run_a_sweep_together_from_the_shipped_code(disk, tmp_path):
+    (tmp_path / "probe.zip").write_bytes(base64.b64decode(code_archive()))
+    shape = asdict(replace(SHAPE, sweep=((2**17, 2),)))
+    order = {"shape": shape, "together": 2, "wait_seconds": 60, "volume": str(disk), "s3": None}
+    pods = [
+        subprocess.Popen(
+            [sys.executable, "-S", "-m", "kvtier._probe.pod", json.dumps({**order, "node": node})],
+            env={**os.environ, "PYTHONPATH": str(tmp_path / "probe.zip")},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for node in ("a", "b")
+    ]
+    (point,) = figures.swept({"nodes": [unpack(pod.communicate()[0]) for pod in pods]})
+    assert point[:2] == (2**17, 2)
+    assert [len(list(folder.iterdir())) for folder in disk.iterdir()] == [2, 2]
