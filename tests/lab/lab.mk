@@ -26,7 +26,7 @@ doubles-setup: .tools/lab-model/config.json .tools/lab-trace/trace_0000.json .to
 	$(PYTHON) $< $(@D)
 
 # On the images' Python, so that pods can run it too. `path` holds aiperf alone, for PATH.
-.tools/aiperf/ready: locks/aiperf.txt .tools/lab-image/ready
+.tools/aiperf/ready: images/replay/requirements.txt .tools/lab-image/ready
 	$(UV) venv --quiet --clear --python .tools/lab-image/bin/python $(@D)
 	$(UV) pip sync --quiet --compile-bytecode --require-hashes --python $(@D)/bin/python $<
 	@mkdir $(@D)/path && ln -sr $(@D)/bin/aiperf $(@D)/path/aiperf
@@ -42,7 +42,7 @@ lock: lab-lock
 lab-lock: .venv/ready
 	$(COMPILE) --python-version 3.11 locks/lab.in -o locks/lab.txt
 	$(filter-out --universal,$(COMPILE)) --python-version 3.12 --python-platform x86_64-manylinux_2_28 \
-	  locks/aiperf.in -o locks/aiperf.txt
+	  locks/aiperf.in -o images/replay/requirements.txt
 	.venv/bin/python tools/conda.py lock locks/lab-image.conda.txt fio=3.41 python=3.12
 	.venv/bin/python tools/conda.py lock locks/lab-kubernetes.conda.txt etcd \
 	  kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34

@@ -237,4 +237,4 @@ class ClusterRig:
         self._lease = self._place = None
         selector = f"{OWNER}=run,{RUN}={self._labels[RUN]},{SERVICE}"
         found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self._namespace, selector)]
-        remove_all(self._changes, self._wait, found)
+        remove_all(self._changes, replace(self._wait, quiet_seconds=20), found)

@@ -80,7 +80,9 @@ def seconds_of(step: Step, settings: Settings, overhead: float = GUESSED_OVERHEA
 
 
 def hours(seconds: float) -> str:
-    return f"{seconds / 3600:.1f} h" if seconds >= 5400 else f"{max(1, round(seconds / 60))} min"
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 3600:.1f} h" if seconds >= 5400 else f"{seconds / 60:.0f} min"
 
 
 def describe(steps: list[Step], done: set[str], settings: Settings, gpus: int) -> Iterator[str]:

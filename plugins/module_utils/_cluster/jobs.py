@@ -25,6 +25,8 @@ def job_goal(cluster: Cluster, job: Object, what: str, image_advice: str) -> Goa
         what=what,
     ).goal(cluster)
 
+    started: list[int] = []
+
     def look() -> State:
         state = expected.look()
         if not state.found:
@@ -33,6 +35,7 @@ def job_goal(cluster: Cluster, job: Object, what: str, image_advice: str) -> Goa
             return replace(state, fatal=lines[-1].removeprefix(pod.FAILURE).removesuffix("."))
         if state.stuck and "Image" in state.stuck:
             return replace(state, stuck=f"{state.stuck}. {image_advice}")
-        return replace(state, summary="running") if dig(state.found[0], "status", "ready") else state
+        started.extend(filter(None, [dig(state.found[0], "status", "ready")]))
+        return replace(state, summary="running") if started else state
 
     return replace(expected, look=look)

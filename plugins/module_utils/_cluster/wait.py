@@ -168,6 +168,8 @@ class Waiter:
     cluster: Cluster
     timeout: float
     say: Callable[[str], None]
+    # It says nothing for this long, where a short wait is routine.
+    quiet_seconds: float = 0
 
     def __call__(self, goals: Sequence[Goal], guard: Callable[[], None] | None = None) -> list[State]:
         """In check mode nothing was made, so it looks once."""
@@ -182,8 +184,10 @@ class Waiter:
                 goal, state, now = goals[index], goals[index].look(), time.monotonic()
                 healthy_at[index] = healthy_at[index] if state.stuck else now
                 self._stop_if_hopeless(goal, state, now - began, now - healthy_at[index])
-                if not state.done and (
-                    state.summary != states[index].summary or now - said_at[index] > _REMINDER_SECONDS
+                if (
+                    not state.done
+                    and now - began >= self.quiet_seconds
+                    and (state.summary != states[index].summary or now - said_at[index] > _REMINDER_SECONDS)
                 ):
                     self.say(f"{now - began:4.0f} s  waiting for {goal.what}: {state.stuck or state.summary}")
                     said_at[index] = now
