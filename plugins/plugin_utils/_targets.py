@@ -39,7 +39,9 @@ class TargetAction(ClusterAction):
         def ask(step: str, **order: Any) -> dict[str, Any]:
             arguments = {"step": step, "home": settings["host_dir"], "order": order}
             token = {"hf_token": self.hf_token()} if step == "start" else {}
-            answer = self._execute_module("kvtier.offload.host_agent", arguments | token, task_vars=self.variables)
+            answer: dict[str, Any] = self._execute_module(
+                "kvtier.offload.host_agent", arguments | token, task_vars=self.variables
+            )
             if answer.get("failed"):
                 raise UserError(str(answer.get("msg") or answer.get("module_stderr")))
             return dict(answer["answer"])

@@ -81,7 +81,7 @@ class ClientJob:
         if self.may_call:
             # AIPerf reads it once, so it must outlast the replay.
             sources.append({"serviceAccountToken": {"path": "token", "expirationSeconds": 600 + limit}})
-        volumes = {GIVEN: {"projected": {"sources": sources}}, "/tmp": {"emptyDir": {}}}
+        volumes: dict[str, Object] = {GIVEN: {"projected": {"sources": sources}}, "/tmp": {"emptyDir": {}}}
         volumes |= {path: {"persistentVolumeClaim": claim} for path, claim in self.claims.items()}
         is_aiperf = self.order.get("engine") == "aiperf"
         container = {

@@ -52,7 +52,7 @@ def problems(service: Service, rig: Rig | None) -> list[str]:
     plan.steps_of(service.settings)
     calibration_lengths(service)
     found = [*refusals(service), *(rig.obstacles(service) if rig else ())]
-    return found + list(filter(None, [rig and rig.shortage(service)]))
+    return found + list(filter(None, [rig.shortage(service) if rig else None]))
 
 
 @contextmanager

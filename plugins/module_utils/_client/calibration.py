@@ -22,7 +22,7 @@ _DECODE_TOKENS = 48
 _PROOF_TOKENS = 16
 # Kernels are not bit-exact from call to call. Wrong KV moves a log-probability by far more.
 _LOGPROB_NOISE = 0.01
-_NOT_STORED = {"kv_transfer_params": {"max_offload_tokens": 0}}
+_NOT_STORED: dict[str, Any] = {"kv_transfer_params": {"max_offload_tokens": 0}}
 
 
 def _distance(first: Answer, second: Answer) -> float:

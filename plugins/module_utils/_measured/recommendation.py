@@ -140,12 +140,12 @@ def recommend(judge: Judge, judged: Judged, workload: str) -> dict[str, Any]:
     unsettled = any(each["outcome"] in (INCONCLUSIVE, "invalid") for each in judged.values())
     met = (
         [f"It meets the criteria: {'; '.join(each['detail'] for each in judged[arm]['criteria'].values())}."]
-        if arm in judged
+        if arm and arm in judged
         else []
     )
     return {
         "arm": arm,
-        "outcome": judged[arm]["outcome"] if arm in judged else FAIL if arm else INCONCLUSIVE,
+        "outcome": judged[arm]["outcome"] if arm and arm in judged else FAIL if arm else INCONCLUSIVE,
         "headline": _headline(arm, case, judged, judge.settings),
         "basis": "measured",
         "workload": workload,

@@ -77,7 +77,9 @@ def _began_at(summary: Mapping[str, Any], first_sent: float) -> float:
 def _send_window(summary: Mapping[str, Any], phase: Mapping[str, str]) -> float | None:
     """None if the trace ran out before the time did."""
     phases = dig(summary, "input_config", "phases", default=[])
-    config = next((each for each in phases if dig(each, "kind") == "profiling"), {}) if isinstance(phases, list) else {}
+    config: Mapping[str, Any] = (
+        next((each for each in phases if dig(each, "kind") == "profiling"), {}) if isinstance(phases, list) else {}
+    )
     timed_out = "timeout_triggered" in phase if phase else not config.get("requests")
     return number_field(config, "duration", 1e-3) if timed_out and config.get("duration") else None
 

@@ -62,7 +62,7 @@ def criteria(results: Results) -> Iterator[Block]:
         "targets, an arm can only "
         "be faster."
     )
-    rows, verdicts = [], []
+    rows, verdicts = list[list[str]](), list[int]()
     for arm, each in judged.items():
         verdicts.append(len(rows))
         rows.append([arm, "Verdict", each["outcome"], "Recommended" * (arm == advice["arm"])])

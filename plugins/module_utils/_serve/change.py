@@ -112,8 +112,8 @@ class Change:
             # One that is not serving may be what a killed change left, and is no spec to go back to.
             if live and live.is_serving and keep_old:
                 self.place.keep(live.spec)
-            self._apply(wanted, live and (live.spec if live.is_serving else self.place.previous()))
-        return {"changed": True, "diff": {"before": _text(live and live.spec), "after": _text(wanted)}}
+            self._apply(wanted, live.spec if live and live.is_serving else self.place.previous())
+        return {"changed": True, "diff": {"before": _text(live.spec if live else None), "after": _text(wanted)}}
 
     def back(self) -> dict[str, Any]:
         previous = self.place.previous()

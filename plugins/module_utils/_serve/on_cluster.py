@@ -155,7 +155,7 @@ class ClusterService:
 
     def previous(self) -> Spec | None:
         kept = dig(self._cluster.get(self._kept), "data", "spec.json")
-        return kept and json.loads(kept)
+        return dict(json.loads(kept)) if kept else None
 
     def keep(self, spec: Spec) -> None:
         self._changes.ensure({**self._named(self._kept), "data": {"spec.json": json.dumps(spec)}}, update=True)

@@ -112,7 +112,7 @@ class Host:
         folder = self.ask("folder", group=group)["folder"]
         for name, content in {CODE: code_archive(), **files}.items():
             self.put(f"{folder}/{name}", content)
-        defaults = {"deadline": None, "scratch": [], "private": [], "owned": []}
+        defaults: dict[str, Any] = {"deadline": None, "scratch": [], "private": [], "owned": []}
         self.ask("start", group=group, processes=processes, **{**defaults, **more})
 
 
@@ -200,7 +200,7 @@ class HostService:
         if None in found["ports"]:
             port = wanted[found["ports"].index(None)]
             raise UserError(f"port {port} of {spec['address']} cannot be had. Set kvtier_port or kvtier_listen.")
-        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(spec["address"], spec["address"])
+        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(spec["address"]) or spec["address"]
         return [
             {
                 "command": [*command, "--host", spec["address"], "--port", str(port)],
