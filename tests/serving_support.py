@@ -59,7 +59,7 @@ def check_four_arms(results):
         assert results["tiers"][name.removeprefix("cpu+")]["basis"] == "measured"
     assert all(each["joules_per_request"] for each in arms.values())
     assert {arm["predicted"]["basis"] for arm in results["arms"]} == {"calibrated"}
-    proof = {"cpu_matches": True, "tier_matches": True, "damage_noticed": "one block", "file_bytes": 16384}
+    proof = {"cpu_matches": True, "tier_matches": True, "damage_noticed": "one block", "file_bytes": 65536}
     assert results["benchmark"]["proofs"]["cpu+nvme"].items() >= proof.items()
     assert results["benchmark"]["proofs"]["cpu+cephfs"].items() >= {**proof, "second_replica_hits": True}.items()
     assert results["recommendation"]["basis"] == "measured"

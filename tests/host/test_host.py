@@ -40,6 +40,7 @@ class Site:
             ],
             "vllm_args": "--num-gpu-blocks-override 520",
             "cpu_size": "10Mi",
+            "block_size": 64,
             "concurrency": 12,
             "duration": 8,
             "grace": 6,

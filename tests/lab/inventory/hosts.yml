@@ -28,6 +28,7 @@ kvtier:
     kvtier_vllm_env: {VLLM_DOUBLE_PREFILL_SECONDS: "0.0002"}
     kvtier_gpu_kv_tokens: 8320
     kvtier_cpu_size: 10Mi
+    kvtier_block_size: 64
     kvtier_concurrency: 12
     kvtier_duration: 10
     kvtier_grace: 6
