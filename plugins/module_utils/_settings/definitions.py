@@ -11,7 +11,7 @@ from .._common.errors import UserError
 from .._common.vllm import VLLM
 from .._geometry.catalogue import STUDY_MODEL
 from .._geometry.source import is_hub_id
-from . import cluster, serving, sizing, traffic
+from . import cluster, operations, serving, sizing, traffic
 from .setting import Setting, Settings, local_path, matching, one_of, read_all
 from .tiers import S3_KEYS, TIER_KEYS, parse_tiers
 
@@ -49,7 +49,7 @@ RUN = (
         "environment",
         one_of("poc", "production"),
         "poc",
-        "`poc` or `production`. Production refuses storage with one copy.",
+        "`poc` or `production`. Production enforces [the governance rules](security.md#governance).",
     ),
     Setting("results_dir", local_path, "results", "Holds a folder for each run."),
     Setting(
@@ -154,6 +154,8 @@ GROUPS = {
     "Targets, sizing and tuning": sizing.SIZING,
     "The server": serving.SERVER,
     "The service": serving.SERVICE,
+    "Retention, alerts and purging": (*operations.OPERATION, operations.PURGE),
+    "Governance": operations.GOVERNANCE,
     "The benchmark": serving.BENCHMARK,
     "The measured verdict": serving.CRITERIA,
     "Cluster": cluster.CLUSTER,
@@ -167,19 +169,29 @@ MAPPINGS = {"Keys of a tier": TIER_KEYS, "Keys of a tier's s3": S3_KEYS}
 # What decides an assessment, and so is stored with it.
 ASSESSED = (*RUN, *MODEL, *WORKLOAD, *traffic.SYNTHETIC, *STORAGE, *sizing.SIZING)
 ALL = tuple(setting for group in GROUPS.values() for setting in group)
+
+
+def _named(*names: str) -> tuple[Setting, ...]:
+    return tuple(each for each in ALL if each.name in names)
+
+
+_LIVE_SERVICE = (*RUN, *_named("service_name", "cluster", "service_namespace", "wait_seconds"))
 ROLE_SETTINGS = {
     "assess": (*ASSESSED, *cluster.CLUSTER, *cluster.CLUSTER_PROBE),
     "report": RUN,
-    "serve": (*RUN, *MODEL, *STORAGE, *serving.SERVER, *serving.SERVICE, *cluster.CLUSTER),
+    "serve": (*RUN, *MODEL, *STORAGE, *serving.SERVER, *serving.SERVICE, *operations.GOVERNANCE, *cluster.CLUSTER),
+    "operate": (*_LIVE_SERVICE, *operations.OPERATION, *_named("ttft_target", "allow_downtime")),
+    "audit": (*_LIVE_SERVICE, operations.ENCRYPTION),
+    "purge": (*_LIVE_SERVICE, operations.PURGE, *_named("host_dir")),
     "benchmark": (
         *(*ASSESSED, traffic.TOKENIZER, *serving.SERVER, *serving.BENCHMARK, *serving.CRITERIA),
         *(*cluster.CLUSTER, *cluster.CLUSTER_PROBE),
     ),
     "preflight": tuple(setting for setting in ALL if setting not in (*WORKLOAD, *cluster.TEARDOWN)),
-    "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES),
+    "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES, operations.ENCRYPTION),
     "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
     "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, serving.DOWNTIME),
-    **{role: tuple(each for each in ALL if each.name in names) for role, names in traffic.ROLES.items()},
+    **{role: _named(*names) for role, names in traffic.ROLES.items()},
 }
 
 

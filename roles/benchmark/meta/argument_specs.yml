@@ -11,7 +11,7 @@ argument_specs:
         default: host
       kvtier_environment:
         type: raw
-        description: '`poc` or `production`. Production refuses storage with one copy.'
+        description: '`poc` or `production`. Production enforces [the governance rules](security.md#governance).'
         default: poc
       kvtier_results_dir:
         type: raw

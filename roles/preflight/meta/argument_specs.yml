@@ -11,7 +11,7 @@ argument_specs:
         default: host
       kvtier_environment:
         type: raw
-        description: '`poc` or `production`. Production refuses storage with one copy.'
+        description: '`poc` or `production`. Production enforces [the governance rules](security.md#governance).'
         default: poc
       kvtier_results_dir:
         type: raw
@@ -209,6 +209,49 @@ argument_specs:
       kvtier_allow_downtime:
         type: raw
         description: 'Consent: restart or remove a production service.'
+        default: false
+      kvtier_retention_age:
+        type: raw
+        description: The longest that a block stays on a storage tier, such as `12h` or `7d`.
+        default: 7d
+      kvtier_retention_size:
+        type: raw
+        description: The most that one volume of a tier holds. Unset, the size of its claim.
+      kvtier_retention_interval:
+        type: raw
+        description: 'The time between retention''s runs: up to a quarter of that age.'
+        default: 15m
+      kvtier_retention_mode:
+        type: raw
+        description: '`now` also runs it once, and waits. `dry_run` shows what a run would do, and leaves
+          the schedule as it is.'
+        default: schedule
+      kvtier_break_even_p99:
+        type: raw
+        description: By tier, the p99 read latency to alert at, as `cephfs=200ms`. Unset, it is worked
+          out from the service's run.
+        default: {}
+      kvtier_allow_purge:
+        type: raw
+        description: 'Consent: stop the service, erase all its cached prompt state, and start it again.'
+        default: false
+      kvtier_retention_review:
+        type: raw
+        description: Who accepted the retention limits, when, and where that is recorded.
+      kvtier_security_review:
+        type: raw
+        description: The same for the security review.
+      kvtier_change_approval:
+        type: raw
+        description: The same for the approval of this change.
+      kvtier_stated_copies:
+        type: raw
+        description: 'The copies that a shared tier keeps, where the cluster cannot tell: on a host, NFS
+          or an external Ceph.'
+      kvtier_require_encryption:
+        type: raw
+        description: 'OpenShift: `storage` makes [encrypted classes](security.md#encryption), and `serve`
+          and `audit` accept no others.'
         default: false
       kvtier_provision:
         type: raw

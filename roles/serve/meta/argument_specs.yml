@@ -11,7 +11,7 @@ argument_specs:
         default: host
       kvtier_environment:
         type: raw
-        description: '`poc` or `production`. Production refuses storage with one copy.'
+        description: '`poc` or `production`. Production enforces [the governance rules](security.md#governance).'
         default: poc
       kvtier_results_dir:
         type: raw
@@ -141,6 +141,24 @@ argument_specs:
       kvtier_allow_downtime:
         type: raw
         description: 'Consent: restart or remove a production service.'
+        default: false
+      kvtier_retention_review:
+        type: raw
+        description: Who accepted the retention limits, when, and where that is recorded.
+      kvtier_security_review:
+        type: raw
+        description: The same for the security review.
+      kvtier_change_approval:
+        type: raw
+        description: The same for the approval of this change.
+      kvtier_stated_copies:
+        type: raw
+        description: 'The copies that a shared tier keeps, where the cluster cannot tell: on a host, NFS
+          or an external Ceph.'
+      kvtier_require_encryption:
+        type: raw
+        description: 'OpenShift: `storage` makes [encrypted classes](security.md#encryption), and `serve`
+          and `audit` accept no others.'
         default: false
       kvtier_cluster:
         type: raw

@@ -11,7 +11,7 @@ argument_specs:
         default: host
       kvtier_environment:
         type: raw
-        description: '`poc` or `production`. Production refuses storage with one copy.'
+        description: '`poc` or `production`. Production enforces [the governance rules](security.md#governance).'
         default: poc
       kvtier_results_dir:
         type: raw
@@ -120,4 +120,9 @@ argument_specs:
         type: raw
         description: 'Consent: make a separate filesystem with one copy, which the loss of any one disk
           damages.'
+        default: false
+      kvtier_require_encryption:
+        type: raw
+        description: 'OpenShift: `storage` makes [encrypted classes](security.md#encryption), and `serve`
+          and `audit` accept no others.'
         default: false
