@@ -17,6 +17,13 @@ kvtier:
     kvtier_gpu_memory_utilization: 0.8
     kvtier_cpu_size: 256Gi
     kvtier_concurrency: 32
+    # Nemotron runs configuration code from its checkpoint.
+    kvtier_trust_remote_code: true
+    # A claim in the namespace of the pods. Without this, every pod downloads the weights.
+    # kvtier_weights: pvc://models/nemotron-ultra
+    # What your users accept, at p95. No arm passes without both.
+    kvtier_ttft_target: 40s
+    kvtier_inter_token_target: 100ms
 
     # The cache disks. Find their names with: oc debug node/NODE -- ls -l /host/dev/disk/by-id
     kvtier_nvme_nodes: [gpu-0, gpu-1]
@@ -38,9 +45,11 @@ kvtier:
 
     # Built from images/probe/Containerfile.
     kvtier_probe_image: registry.example.org/kvtier-probe:1
+    # Built from images/replay/Containerfile. Without it, the built-in client replays.
+    kvtier_replay_image: registry.example.org/kvtier-replay:1
     kvtier_fio_seconds: 60
     kvtier_fio_size: 64Gi
-    # fio loads Ceph fully for four minutes. Choose a quiet time, then set this to true.
+    # fio loads Ceph fully for four minutes, and so may an arm, for 30. Choose a quiet time, then set this to true.
     kvtier_allow_shared_load: false
     # The study's thread counts.
     kvtier_tiers:

@@ -48,7 +48,10 @@ def rehearse(
         rig.clear()
     if not found["vllm"]:
         raise UserError(f"the image {found.get('image')} has no vLLM. Correct kvtier_vllm_image.")
-    warnings = list(filter(None, [found.pop("doubt", None)]))
+    # The first server settles this one, so it is not for the report.
+    if doubt := found.pop("doubt", None):
+        say(f"Warning: {doubt}")
+    warnings = []
     if found["vllm"].split("+")[0] != VLLM.version:
         warnings.append(f"The server is vLLM {found['vllm']}, and sizes and predictions are for {VLLM.version}.")
     bundle = None

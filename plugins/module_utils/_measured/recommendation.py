@@ -62,7 +62,7 @@ def _headline(arm: str | None, case: Case, judged: Judged, settings: Output) -> 
         return "Do not offload: no offloading arm passes."
     storage = [each["outcome"] for name, each in judged.items() if "+" in name]
     if judged[arm]["outcome"] != PASS:
-        return f"Offload to {arm_words(arm)} is faster. It needs latency targets to pass."
+        return f"Offload to {arm_words(arm)} is faster. Whether it is fast enough needs your latency targets."
     is_enough = arm == "cpu" and storage and set(storage) <= {PASS, FAIL}
     return "CPU memory is enough: offload to it, without storage." if is_enough else f"Offload to {arm_words(arm)}."
 
@@ -138,11 +138,6 @@ def _next_steps(arm: str | None, judge: Judge, judged: Judged, workload: str) ->
 def recommend(judge: Judge, judged: Judged, workload: str) -> dict[str, Any]:
     case, arm = judge.case, choose(judge.case, judged)
     unsettled = any(each["outcome"] in (INCONCLUSIVE, "invalid") for each in judged.values())
-    met = (
-        [f"It meets the criteria: {'; '.join(each['detail'] for each in judged[arm]['criteria'].values())}."]
-        if arm and arm in judged
-        else []
-    )
     return {
         "arm": arm,
         "outcome": judged[arm]["outcome"] if arm and arm in judged else FAIL if arm else INCONCLUSIVE,
@@ -155,7 +150,6 @@ def recommend(judge: Judge, judged: Judged, workload: str) -> dict[str, Any]:
         "replicas": case.replicas,
         "reasons": [
             _lead(arm, case),
-            *met,
             *(_other(name, arm, case, judged) for name in judged if name != arm),
             *_context(arm, judge),
         ],

@@ -30,6 +30,11 @@ def _proofs(calibrations: Mapping[str, Output]) -> dict[str, Output]:
     return {**proofs, "cpu": {"cpu_matches": False if False in cpu else True if True in cpu else None}} if cpu else {}
 
 
+def _size(byte_count: int) -> int | str:
+    units = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20}
+    return next((f"{byte_count // unit}{name}" for name, unit in units.items() if not byte_count % unit), byte_count)
+
+
 def _to_paste(results: Output, settings: Output, arm: str, replicas: int) -> dict[str, Any]:
     geometry, cpu_size = results["geometry"], settings["kvtier_cpu_size"]
     tiers = [tier for tier in settings["kvtier_tiers"] if arm == f"cpu+{tier['name']}"]
@@ -42,7 +47,7 @@ def _to_paste(results: Output, settings: Output, arm: str, replicas: int) -> dic
     }
     if arm == "none":
         return {"variables": variables, "kv_transfer_config": None}
-    variables["kvtier_cpu_size"] = cpu_size if cpu_size % 2**30 else f"{cpu_size // 2**30}Gi"
+    variables["kvtier_cpu_size"] = _size(cpu_size)
     variables |= (
         {"kvtier_tiers": [{key: tier[key] for key in _TIER_KEYS if tier[key]} for tier in tiers]} if tiers else {}
     )
