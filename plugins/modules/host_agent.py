@@ -62,8 +62,6 @@ def main() -> None:
         },
         # Its caller asks only for steps that read, in check mode.
         supports_check_mode=True,
-        # Or each poll, and each piece of a file, would go to the host's syslog.
-        no_log=True,
     )
     step, home, order, token = (module.params[name] for name in ("step", "home", "order", "hf_token"))
     finish(module, lambda: {"answer": act(step, Path(home).expanduser().absolute(), order, token)})

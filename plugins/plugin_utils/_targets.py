@@ -6,7 +6,6 @@ import ctypes
 import os
 import signal
 import sys
-from base64 import b64encode
 from typing import Any
 
 from ..module_utils._benchmark.cluster_rig import ClusterRig
@@ -19,7 +18,6 @@ from ..module_utils._settings.setting import Settings
 from ._actions import ClusterAction
 
 _PR_SET_PDEATHSIG = 1
-_PIECE_BYTES = 2**22
 
 
 class TargetAction(ClusterAction):
@@ -46,12 +44,7 @@ class TargetAction(ClusterAction):
                 raise UserError(str(answer.get("msg") or answer.get("module_stderr")))
             return dict(answer["answer"])
 
-        def put(path: str, content: bytes) -> None:
-            # In pieces, through the module: a plain transfer would not be made as the user that Ansible becomes.
-            for start in range(0, len(content), _PIECE_BYTES):
-                ask("put", path=path, start=start, content=b64encode(content[start : start + _PIECE_BYTES]).decode())
-
-        return Host(settings, ask, put, self.say, self._task.check_mode)
+        return Host(settings, ask, self.say, self._task.check_mode)
 
     def rig(self, settings: Settings) -> Rig:
         if settings["target"] == "host":

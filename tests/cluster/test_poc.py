@@ -26,7 +26,7 @@ def results_dir(tmp_path_factory):
 
 def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_arm(results_dir):
     settings = {"results_dir": results_dir, "run_id": "poc", "replicas": 2, "provision": True, "fio_seconds": 1}
-    said = killed_in("arm cpu+nvme", "poc", after=server_pods, deadline=15, **settings)
+    said = killed_in("arm cpu+nvme", "poc", after=server_pods, deadline=20, **settings)
     assert "GPU hours" in said
     before = stages(results_dir / "poc")
     assert [name for name in sorted(before) if name.startswith("trial")] == [

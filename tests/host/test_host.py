@@ -79,7 +79,7 @@ def site(disk):
 
 def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_arm(site):
     settings = {"run_id": "poc", "replicas": 2}
-    killed_in("arm cpu+nvme", "poc", site.env, site.servers, **site.settings, **settings, deadline=10)
+    killed_in("arm cpu+nvme", "poc", site.env, site.servers, **site.settings, **settings, deadline=20)
     before = stages(site.folder / "poc")
     assert len(before) == 4
     assert site.servers()

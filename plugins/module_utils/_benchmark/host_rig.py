@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -25,8 +27,11 @@ class HostRig:
     routing = "Each conversation stays on one replica; there is no prefix-aware scheduler on a host."
 
     def __init__(self, host: Host, run_name: str) -> None:
-        self._host, self._folder = host, f"runs/{run_name}"
-        self._servers = HostService(host, f"{self._folder}/servers", is_trial=True)
+        self._folder = f"runs/{run_name}"
+        # Every step shows that the controller is still there.
+        alive = [f"{self._folder}/{group}" for group in ("servers", "client")]
+        self._host = replace(host, ask=partial(host.ask, alive=alive))
+        self._servers = HostService(self._host, f"{self._folder}/servers", is_trial=True)
         self._vllm: dict[str, Any] = {}
         self._beside: dict[str, Any] = {}
         self._aiperf: list[str] = []

@@ -20,8 +20,6 @@ def _watch(home: Path, order: Mapping[str, Any]) -> dict[str, Any]:
     deadline = time.monotonic() + order["seconds"]
     folders = [home / group for group in order["groups"]]
     while True:
-        for folder in folders if order["seconds"] else ():
-            groups.keep_alive(folder)
         states = [groups.status(folder) for folder in folders]
         if time.monotonic() >= deadline or all(states[0]["healthy"]) or not all(all(each["alive"]) for each in states):
             return {"groups": states, "notes": groups.read(folders[0] / _NOTES) or {}}
@@ -30,6 +28,8 @@ def _watch(home: Path, order: Mapping[str, Any]) -> dict[str, Any]:
 
 def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -> dict[str, Any]:
     folder = home / order.get("group", "")
+    for group in order.get("alive", ()):
+        groups.keep_alive(home / group)
     if step == "survey":
         ports = machine.free_ports(order["address"], order["ports"])
         return {**machine.survey(order["paths"]), "ports": ports, "home": str(home)}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,7 @@ from .service import GIB, Service, is_wanted_gpu
 # With later releases of this library, vLLM 0.24.0 cannot load Gemma 4.
 _WITH_VLLM = ["transformers==5.12.1"]
 _GPU_RELEASE_SECONDS = 60
+_PIECE_BYTES = 2**22
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,8 @@ class Host:
     """The inventory's host, through Ansible's connection."""
 
     settings: Settings
-    # A step of the agent, with its order; and a file to put there.
+    # A step of the agent, with its order.
     ask: Callable[..., dict[str, Any]]
-    put: Callable[[str, bytes], None]
     say: Callable[[str], None]
     check_mode: bool
 
@@ -111,7 +112,10 @@ class Host:
     def launch(self, group: str, processes: list[dict[str, Any]], files: Mapping[str, bytes], **more: Any) -> None:
         folder = self.ask("folder", group=group)["folder"]
         for name, content in {CODE: code_archive(), **files}.items():
-            self.put(f"{folder}/{name}", content)
+            # Through the agent: a plain transfer would not be made as the user that Ansible becomes.
+            for start in range(0, len(content), _PIECE_BYTES):
+                piece = b64encode(content[start : start + _PIECE_BYTES]).decode()
+                self.ask("put", path=f"{folder}/{name}", start=start, content=piece)
         defaults: dict[str, Any] = {"deadline": None, "scratch": [], "private": [], "owned": []}
         self.ask("start", group=group, processes=processes, **{**defaults, **more})
 
