@@ -24,6 +24,9 @@ options:
     description: The step's details.
     type: raw
     required: true
+  content:
+    description: A piece of a file, in Base64.
+    type: str
   hf_token:
     description: For the processes that it starts.
     type: str
@@ -58,12 +61,15 @@ def main() -> None:
             "step": {"type": "str", "required": True},
             "home": {"type": "str", "required": True},
             "order": {"type": "raw", "required": True},
+            # No secret, but far too long for the host's log.
+            "content": {"type": "str", "no_log": True},
             "hf_token": {"type": "str", "no_log": True},
         },
         # Its caller asks only for steps that read, in check mode.
         supports_check_mode=True,
     )
     step, home, order, token = (module.params[name] for name in ("step", "home", "order", "hf_token"))
+    order = {**order, "content": module.params["content"]} if step == "put" else order
     finish(module, lambda: {"answer": act(step, Path(home).expanduser().absolute(), order, token)})
 
 

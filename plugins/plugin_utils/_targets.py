@@ -34,8 +34,8 @@ class TargetAction(ClusterAction):
         return os.environ.get("HF_TOKEN", "").strip() or None
 
     def host(self, settings: Settings) -> Host:
-        def ask(step: str, **order: Any) -> dict[str, Any]:
-            arguments = {"step": step, "home": settings["host_dir"], "order": order}
+        def ask(step: str, content: str | None = None, **order: Any) -> dict[str, Any]:
+            arguments = {"step": step, "home": settings["host_dir"], "order": order, "content": content}
             token = {"hf_token": self.hf_token()} if step == "start" else {}
             answer: dict[str, Any] = self._execute_module(
                 "kvtier.offload.host_agent", arguments | token, task_vars=self.variables
