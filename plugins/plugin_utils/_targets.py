@@ -6,7 +6,12 @@ import ctypes
 import os
 import signal
 import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._benchmark.cluster_rig import ClusterRig
 from ..module_utils._benchmark.host_rig import HostRig
@@ -18,6 +23,9 @@ from ..module_utils._settings.setting import Settings
 from ._actions import ClusterAction
 
 _PR_SET_PDEATHSIG = 1
+# A run takes hours, in which a connection may drop. These steps do no harm if they did arrive the first time.
+_RECONNECT_PAUSES = (2, 10, 30, 60)
+_REPEATABLE = ("watch", "observe", "stop", "remove")
 
 
 class TargetAction(ClusterAction):
@@ -33,13 +41,18 @@ class TargetAction(ClusterAction):
     def hf_token() -> str | None:
         return os.environ.get("HF_TOKEN", "").strip() or None
 
+    def _agent(self, arguments: dict[str, Any], pauses: Sequence[float]) -> dict[str, Any]:
+        for pause in pauses:
+            with suppress(AnsibleConnectionFailure):
+                return self._agent(arguments, ())
+            time.sleep(pause)
+        return dict(self._execute_module("kvtier.offload.host_agent", dict(arguments), task_vars=self.variables))
+
     def host(self, settings: Settings) -> Host:
         def ask(step: str, content: str | None = None, **order: Any) -> dict[str, Any]:
             arguments = {"step": step, "home": settings["host_dir"], "order": order, "content": content}
             token = {"hf_token": self.hf_token()} if step == "start" else {}
-            answer: dict[str, Any] = self._execute_module(
-                "kvtier.offload.host_agent", arguments | token, task_vars=self.variables
-            )
+            answer = self._agent(arguments | token, _RECONNECT_PAUSES if step in _REPEATABLE else ())
             if answer.get("failed"):
                 raise UserError(str(answer.get("msg") or answer.get("module_stderr")))
             return dict(answer["answer"])

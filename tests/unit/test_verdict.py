@@ -84,12 +84,12 @@ def trial(step, rate, ttft, seconds=600, cancelled=0, **changes):
 def measure(assessment, tmp_path):
     """Takes, for each replica count, each arm's rate and wait, and perhaps changes to its trial."""
 
-    def results(by_replicas, proof=PROOF, **more):
+    def results(by_replicas, proof=PROOF, load=8, **more):
         run = Run(shutil.copytree(assessment, tmp_path / "run", dirs_exist_ok=True))
         settings, steps = settings_for(run.folder, **more), []
         for replicas, arms in by_replicas.items():
             for arm, (rate, ttft, *changes) in (arms if isinstance(arms, dict) else dict(zip(ARMS, arms))).items():
-                steps.append(Step(arm, replicas, 8))
+                steps.append(Step(arm, replicas, load))
                 output = trial(steps[-1], rate, ttft, **(changes[0] if changes else {}))
                 run.write(f"{steps[-1].name}.1", measured_inputs(settings, "trial"), output, False)
         for arm in {step.arm for step in steps if "+" in step.arm}:
@@ -119,6 +119,7 @@ def outcomes(results, arm):
         ([(1, 9), (2, 5), (2.1, 5), (4, 2)], "cpu+cephfs", "plus cephfs"),
         ([(1, 5), (1.2, 5), (1.2, 5), (1, 5)], None, "Inconclusive"),
         ([(1, 90), (2, 50), (4, 20), (4, 20)], "none", "No arm meets your latency targets"),
+        ([(4, 20), (4, 2), (4, 2), (4, 2)], "none", "only offload meets your latency targets"),
     ],
 )
 def test_each_verdict(measure, arms, chosen, headline):
@@ -182,6 +183,14 @@ def test_an_invalid_arm_is_never_recommended(measure, changes, reason):
 
 def test_without_a_valid_baseline_there_is_no_verdict(measure):
     assert measure({1: [(1, 9, {"error": "no."}), (4, 2), (4, 2), (4, 2)]})["recommendation"]["arm"] is None
+
+
+def test_a_load_that_drowns_the_baseline_does_not_hide_a_clear_verdict(measure):
+    measure({1: [(1, 9), (4, 2), (4, 2), (4, 2)], 2: [(1, 9), (4, 2), (4, 2), (4, 2)]})
+    heavier = {1: [(1, 90, {"cancelled": 200}), (4, 5), (4, 5), (4, 5)]}
+    advice = measure(heavier, load=64, planned_replicas=1)["recommendation"]
+    assert (advice["arm"], advice["concurrency"], advice["provisional"]) == ("cpu", 8, True)
+    assert measure(heavier, load=64, planned_concurrency=64)["recommendation"]["arm"] is None
 
 
 @pytest.mark.parametrize(

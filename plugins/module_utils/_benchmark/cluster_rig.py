@@ -26,7 +26,7 @@ from .._serve.manifests import SERVICE, Manifests, mount_of
 from .._serve.on_host import weights_check
 from .._serve.service import Service
 from .client_job import CA_FILE, TOKEN_FILE, ClientJob, parts_of
-from .lease import Lease
+from .lease import Lease, is_renewed
 from .rig import Observation
 
 _BUILD_THE_IMAGE = "Build images/replay/Containerfile, push it where the nodes can pull it, and set kvtier_replay_image"
@@ -47,6 +47,7 @@ class ClusterRig:
         self._hf_token, self._namespace = hf_token, self._settings["namespace"]
         self._changes = Changes(survey.cluster, "run", lambda _line: None)
         self._labels = {RUN: run_label(self._settings["run_id"] or "none")}
+        self._selector = f"{OWNER}=run,{RUN}={self._labels[RUN]},{SERVICE}"
         self._lease: Lease | None = None
         self._place: on_cluster.ClusterService | None = None
         self._manifests: Manifests
@@ -231,10 +232,18 @@ class ClusterRig:
             found.append(Observation(self._place.log(each) if self._place else "", io, on_cluster.restarts_of(each)))
         return found
 
+    def take_over(self) -> None:
+        for lease in self._cluster.list("Job", self._namespace, self._selector):
+            if lease["spec"].get("parallelism") == 0 and is_renewed(self._cluster, lease):
+                raise UserError(
+                    f"another playbook is measuring a run {self._settings['run_id']} in {self._namespace}. Wait for "
+                    "it, or choose another kvtier_run_id."
+                )
+        self.clear()
+
     def clear(self) -> None:
         if self._lease:
             self._lease.drop()
         self._lease = self._place = None
-        selector = f"{OWNER}=run,{RUN}={self._labels[RUN]},{SERVICE}"
-        found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self._namespace, selector)]
+        found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self._namespace, self._selector)]
         remove_all(self._changes, replace(self._wait, quiet_seconds=20), found)

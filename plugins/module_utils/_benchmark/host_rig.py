@@ -43,9 +43,13 @@ class HostRig:
         return self._host.shortage(service)
 
     def rehearse(self, service: Service) -> dict[str, Any]:
-        self._host.with_checked_weights(service)
+        revision = self._host.with_checked_weights(service).weights.revision
         self._vllm = self._host.vllm()
-        found = {"vllm": self._vllm["version"], "gpu": self._host.free_gpus(self._host.survey())[0]["name"]}
+        found = {
+            "revision": revision,
+            "vllm": self._vllm["version"],
+            "gpu": self._host.free_gpus(self._host.survey())[0]["name"],
+        }
         if service.weights.scheme == "hf":
             python = str(PurePosixPath(self._vllm["command"][0]).with_name("python3"))
             hub = {"hub": [service.weights.place, service.weights.revision or "main"], "python": python}
@@ -114,6 +118,10 @@ class HostRig:
             Observation(logs.scrub(each["log"]), each["io"], int(not alive))
             for each, alive in zip(processes, state["alive"])
         ]
+
+    def take_over(self) -> None:
+        """Its folder is named after the run's on the controller, whose lock we hold."""
+        self.clear()
 
     def clear(self) -> None:
         self._host.ask("remove", group=self._folder)

@@ -10,11 +10,21 @@ import threading
 import time
 from contextlib import suppress
 
+from .._cluster.api import Cluster
 from .._cluster.changes import Changes
 from .._cluster.objects import Object, name_of, ref
 from .._cluster.pods import job_pod
 from .._common.errors import UserError
 from .._settings.setting import Settings
+
+_RENEWAL_SECONDS = 10
+
+
+def is_renewed(cluster: Cluster, lease: Object) -> bool:
+    """Whether some controller is still putting it off. That takes a little while to tell."""
+    time.sleep(1.5 * _RENEWAL_SECONDS)
+    later = cluster.get(ref(lease))
+    return bool(later and later["spec"]["activeDeadlineSeconds"] > lease["spec"]["activeDeadlineSeconds"])
 
 
 class Lease:
@@ -40,7 +50,7 @@ class Lease:
         def put_off(job: Object) -> None:
             job["spec"]["activeDeadlineSeconds"] = round(time.monotonic() - self._began + self._seconds)
 
-        while not self._dropped.wait(self._seconds / 5):
+        while not self._dropped.wait(min(_RENEWAL_SECONDS, self._seconds / 5)):
             with suppress(UserError):
                 self._cluster.update(ref(self._job), put_off)
 

@@ -46,5 +46,8 @@ class Rig(Protocol):
     def observe(self) -> list[Observation]:
         """Works after a failed start too."""
 
+    def take_over(self) -> None:
+        """Remove what a dead controller of this run left. Raises if it is not dead."""
+
     def clear(self) -> None:
-        """Remove all that this run's benchmark has on the target, whichever controller made it."""
+        """Remove all that this run's benchmark has on the target."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import fcntl
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -18,7 +18,7 @@ from .._common.writing import json_text, write_files
 from .._results.evidence import ASSESSMENT, BENCHMARK, Run, digest
 from .._serve.refusals import doubts, refusals, refuse
 from .._serve.service import Service
-from .._serve.weights import find_weights
+from .._serve.weights import find_weights, pinned
 from .._settings import serving, sizing
 from .._settings.setting import Settings
 from .._trace.source import workload_for
@@ -127,26 +127,37 @@ class Benchmark:
         self._say("Predicting again, from the calibration.")
         return assess(attempts.as_measured(self._settings), check_mode=False)
 
+    def _pin_weights(self, earlier_revision: str | None) -> None:
+        """All arms get the same, though the Hub's main branch may move. A controller with no way there cannot tell."""
+        weights = self._service.weights
+        if weights.scheme == "hf":
+            with suppress(UserError):
+                weights = pinned(replace(weights, revision=weights.revision or earlier_revision))
+                self._service = replace(self._service, weights=weights)
+
     def _prepare(self) -> Runner:
-        self._rig.clear()
+        self._rig.take_over()
         refuse(problems(self._service, self._rig))
         earlier = [
             stage.inputs["kvtier_replay_engine"] for _name, stage in attempts.finished(self._run, "trial").values()
         ]
-        engine = self._settings["replay_engine"]
+        engine, planned = self._settings["replay_engine"], self._run.read(BENCHMARK)
+        self._pin_weights(planned.output["setup"].get("revision") if planned and self._done() else None)
         setup, bundle = rehearse(
             self._rig, self._service, self._workload, earlier[0] if earlier and engine == "auto" else engine, self._say
         )
+        setup["revision"] = setup.get("revision") or self._service.weights.revision
         for kind in _KINDS:
             self._inputs[kind] |= {
+                "the weights' revision": setup["revision"],
                 "the server's vLLM": setup["vllm"],
                 "the server's image": setup.get("image"),
                 "the GPU": setup["gpu"],
             }
         self._inputs["trial"]["kvtier_replay_engine"] = setup["engine"]
         self._done()
-        if earlier and (stage := self._run.read(BENCHMARK)):
-            setup["warnings"] = list(dict.fromkeys(stage.output["setup"]["warnings"] + setup["warnings"]))
+        if earlier and planned:
+            setup["warnings"] = list(dict.fromkeys(planned.output["setup"]["warnings"] + setup["warnings"]))
         self._record_plan(setup)
         return Runner(self._rig, self._run, self._service, setup, bundle, self._say)
 

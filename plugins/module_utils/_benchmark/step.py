@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, TypeVar
 
 from .._common.errors import UserError
 from .._common.writing import write_files
@@ -20,6 +21,10 @@ _LENGTHS = (256, 1024, 4096, 16384, 65536, 131072)
 # Room for the answer; and in the CPU tier, for the blocks of other requests.
 _ANSWER_TOKENS, _CPU_SHARE = 128, 0.8
 _ROOM_POLL_SECONDS = 5
+_OUTAGE_PAUSES = (5, 30, 60)
+# A calibration is given the time that storage this slow would take.
+_SLOWEST_BYTES_PER_SECOND = 1e8
+Outcome = TypeVar("Outcome")
 
 
 def calibration_lengths(service: Service) -> list[tuple[int, int]]:
@@ -55,6 +60,24 @@ def _traffic(before: list[Observation], after: list[Observation]) -> dict[str, i
         name: max(0, sum((b.io_bytes(field) or 0) - (a.io_bytes(field) or 0) for a, b in zip(before, after)))
         for name, field in fields.items()
     }
+
+
+def _patiently(work: Callable[[], Outcome]) -> Outcome:
+    """An outage of a few minutes should not cost a finished arm, and the rest of the night."""
+    for pause in _OUTAGE_PAUSES:
+        with suppress(UserError):
+            return work()
+        time.sleep(pause)
+    return work()
+
+
+@dataclass
+class _Attempt:
+    before: list[Observation] = field(default_factory=list)
+    after: list[Observation] = field(default_factory=list)
+    result: dict[str, Any] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -126,40 +149,55 @@ class Runner:
             "gpu_tokens": int(tokens if tokens.isdecimal() else started["gpu_tokens"] or 0) or None,
         }
 
+    def _client(self, step: Step, service: Service, with_decode: bool) -> dict[str, Any]:
+        order = self._order(step, service, with_decode)
+        if step.concurrency:
+            what = f"the replay ({hours(order['duration'])} after warm-up)"
+            return self.rig.run_client(order, self.bundle, what, order["duration"] + order["grace"])
+        moved = 2 * order["repeats"] * sum(files for _tokens, files in order["lengths"]) * _asked(service)["file_bytes"]
+        return self.rig.run_client(order, b"", "the calibration", moved / _SLOWEST_BYTES_PER_SECOND)
+
+    def _measure(self, step: Step, service: Service, expected_bytes: float, with_decode: bool) -> _Attempt:
+        attempt, marks = _Attempt(), [time.monotonic()]
+        try:
+            self._wait_for_room(service)
+            self.rig.start(service, expected_bytes)
+            marks.append(time.monotonic())
+            attempt.before = self.rig.observe()
+            if service.cpu_bytes and not all(logs.configuration(each.log)["cpu_blocks"] for each in attempt.before):
+                raise UserError("vLLM's log does not show the tiers that it was asked for, so it would not be valid.")
+            attempt.result = self._client(step, service, with_decode)
+            marks.append(time.monotonic())
+        except UserError as error:
+            attempt.error = logs.scrub(str(error))
+        attempt.seconds = dict(zip(("start", "client"), (b - a for a, b in zip(marks, marks[1:]))))
+        attempt.after = _patiently(self.rig.observe)
+        return attempt
+
     def __call__(
-        self, step: Step, attempt: int, inputs: Mapping[str, Any], expected_bytes: float, with_decode: bool
+        self, step: Step, number: int, inputs: Mapping[str, Any], expected_bytes: float, with_decode: bool
     ) -> dict[str, Any]:
         """Its output. A failure is evidence too, and the caller goes on."""
-        rig, service, stage = self.rig, self._service(step), f"{step.name}.{attempt}"
-        folder, order = self.run.folder / "evidence" / stage, self._order(step, service, with_decode)
-        output: dict[str, Any] = {**asdict(step), "attempt": attempt, "asked": _asked(service), "error": None}
-        marks, before, result = [time.monotonic()], list[Observation](), None
+        service, stage = self._service(step), f"{step.name}.{number}"
+        folder = self.run.folder / "evidence" / stage
         try:
-            try:
-                self._wait_for_room(service)
-                rig.start(service, expected_bytes)
-                marks.append(time.monotonic())
-                before = rig.observe()
-                seconds = order.get("duration", 0) + order.get("grace", 0)
-                what = (
-                    f"the replay ({hours(order['duration'])} after warm-up)" if step.concurrency else "the calibration"
-                )
-                result = rig.run_client(order, self.bundle if step.concurrency else b"", what, seconds)
-                marks.append(time.monotonic())
-            except UserError as error:
-                output["error"] = logs.scrub(str(error))
-            after = rig.observe()
-            files = {f"server-{number}.log": logs.shortened(each.log) for number, each in enumerate(after or before)}
-            write_files(folder, files | (result.pop("files", {}) if result else {}))
-            output |= {
+            attempt = self._measure(step, service, expected_bytes, with_decode)
+            before, after, result = attempt.before, attempt.after, attempt.result
+            files = {f"server-{n}.log": logs.shortened(each.log) for n, each in enumerate(after or before)}
+            write_files(folder, files | result.pop("files", {}))
+            output: dict[str, Any] = {
+                **asdict(step),
+                "attempt": number,
+                "asked": _asked(service),
+                "error": attempt.error,
                 # A long log is rotated, so its start is read early.
                 "started": [logs.configuration(each.log) for each in before],
                 "troubles": [logs.troubles(each.log) for each in after],
                 "storage": _traffic(before, after) if service.tiers else None,
-                "seconds": dict(zip(("start", "client"), (b - a for a, b in zip(marks, marks[1:])))),
+                "seconds": attempt.seconds,
             }
             try:
-                if result and any(each.restarts for each in after):
+                if result and (len(after) != len(before) or any(each.restarts for each in after)):
                     raise UserError("a server stopped or restarted while it was being measured.")
                 if result and step.concurrency:
                     output |= {**result, "replay": read_replay(folder)._asdict()}
@@ -169,5 +207,5 @@ class Runner:
                 output["error"] = str(error)
             self.run.write(stage, inputs, output, check_mode=False)
         finally:
-            rig.clear()
+            _patiently(self.rig.clear)
         return output

@@ -107,7 +107,8 @@ def version(command: Sequence[str]) -> str | None:
         done = subprocess.run([*command, "--version"], capture_output=True, text=True, check=False, timeout=120)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return None if done.returncode else done.stdout.strip().rpartition(" ")[2]
+    # vLLM may log before it.
+    return None if done.returncode else next(reversed(done.stdout.split()), None)
 
 
 def _environment(work: Path) -> dict[str, str]:

@@ -62,13 +62,12 @@ def deciding(cases: Sequence[Case], settings: Output) -> Case:
         valid = filter(None, map(case.valid, case.arms))
         return any(each["ttft_p95_seconds"] <= limit and targets(each, settings).outcome != FAIL for each in valid)
 
-    replicas = settings["kvtier_planned_replicas"] or max(case.replicas for case in cases)
-    planned = [
-        case
-        for case in cases
-        if case.replicas == replicas and settings["kvtier_planned_concurrency"] in (None, case.concurrency)
-    ]
-    return next((case for case in reversed(planned) if is_served(case)), planned[0])
+    loads = [case for case in cases if settings["kvtier_planned_concurrency"] in (None, case.concurrency)]
+    replicas = settings["kvtier_planned_replicas"] or max(case.replicas for case in loads)
+    planned = [case for case in loads if case.replicas == replicas]
+    served = [case for case in planned if is_served(case)]
+    # An overloaded baseline loses too many requests to be compared with.
+    return ([case for case in served if case.valid("none")] or served or planned[:1])[-1]
 
 
 @dataclass(frozen=True)

@@ -53,10 +53,28 @@ def misses_targets(case: Case, settings: Output) -> bool:
     return bool(none and targets(none, settings).outcome == FAIL)
 
 
+def _only_offload_serves(case: Case, settings: Output) -> str:
+    """The arms that do not miss the targets, if no offload does."""
+    valid = {arm: summary for arm in case.arms if (summary := case.valid(arm))}
+    meeting = [arm for arm, summary in valid.items() if targets(summary, settings).outcome != FAIL]
+    return words.series(meeting) if misses_targets(case, settings) else ""
+
+
+def _heavier(judge: Judge) -> list[Case]:
+    case, is_planned = judge.case, judge.settings["kvtier_planned_concurrency"]
+    return [
+        each
+        for each in judge.cases
+        if not is_planned and each.replicas == case.replicas and each.concurrency > case.concurrency
+    ]
+
+
 def _headline(arm: str | None, case: Case, judged: Judged, settings: Output) -> str:
     if arm is None:
         return "Inconclusive: the measurements do not settle it."
     if arm == "none":
+        if meeting := _only_offload_serves(case, settings):
+            return f"No arm passes every criterion, but only offload meets your latency targets: {meeting}."
         if misses_targets(case, settings):
             return "No arm meets your latency targets at this load, with offload or without."
         return "Do not offload: no offloading arm passes."
@@ -97,11 +115,11 @@ def _other(name: str, arm: str | None, case: Case, judged: Judged) -> str:
 
 
 def _context(arm: str | None, judge: Judge) -> Iterator[str]:
-    case, none = judge.case, judge.case.valid("none")
-    heavier = [each for each in judge.cases if each.replicas == case.replicas and each.concurrency > case.concurrency]
-    if heavier and not judge.settings["kvtier_planned_concurrency"]:
-        loads = words.series([str(each.concurrency) for each in heavier])
-        yield f"At concurrency {loads}, no valid arm had a short enough wait, so that load does not decide."
+    none = judge.case.valid("none")
+    for heavier in _heavier(judge):
+        missing = [name for name in heavier.arms if not heavier.valid(name)]
+        cause = f"there is no valid measurement of {words.series(missing)}" if missing else "every arm waits too long"
+        yield f"The heavier load of concurrency {heavier.concurrency} does not decide: {cause}."
     if none and arm not in (None, "none") and targets(none, judge.settings).outcome != PASS:
         yield (
             "The gain is over GPUs that may be overloaded without offload, so it is not the number of GPUs saved. "
@@ -123,7 +141,9 @@ def _next_steps(arm: str | None, judge: Judge, judged: Judged, workload: str) ->
         )
     if workload != "site":
         yield "Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site."
-    if arm == "none" and misses_targets(judge.case, judge.settings):
+    if arm == "none" and _only_offload_serves(judge.case, judge.settings):
+        yield "If shorter waits are your aim, lower kvtier_min_gain, to 0.9 say, and resume this run to judge it again."
+    elif arm == "none" and misses_targets(judge.case, judge.settings):
         yield "Find the load that these GPUs can serve: add a lower kvtier_concurrency, or more kvtier_replicas."
     elif arm == "none":
         yield "Check that kvtier_concurrency reaches your peak: offload pays only once the GPU cache is under pressure."
@@ -138,6 +158,7 @@ def _next_steps(arm: str | None, judge: Judge, judged: Judged, workload: str) ->
 def recommend(judge: Judge, judged: Judged, workload: str) -> dict[str, Any]:
     case, arm = judge.case, choose(judge.case, judged)
     unsettled = any(each["outcome"] in (INCONCLUSIVE, "invalid") for each in judged.values())
+    unsettled |= not all(each.valid(name) for each in _heavier(judge) for name in each.arms)
     return {
         "arm": arm,
         "outcome": judged[arm]["outcome"] if arm and arm in judged else FAIL if arm else INCONCLUSIVE,

@@ -75,6 +75,8 @@ def _warnings(
                 step = Step(*(output[key] for key in ("arm", "replicas", "concurrency", "repeat")))
                 yield f"Attempt {output['attempt']} of the {step} failed: {output['error']} See evidence/{name}."
     for arm, each in calibrations.items():
+        if each["proof"].get("second_try"):
+            yield f"Calibration of {arm} did not prove restores right with its first prompt, and tried a second."
         if each["discarded"]:
             yield (
                 f"Calibration of {arm} left out {words.plural(len(each['discarded']), 'timing')} that the counters "

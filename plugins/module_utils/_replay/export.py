@@ -12,7 +12,7 @@ from .._client.aiperf import PHASES, RECORDS, SUMMARY
 from .._cluster.objects import dig
 from .._common.errors import UserError, about
 from .._common.reading import json_records, open_text, read_json
-from .._common.values import integer_field, mapping, number, number_field, required, text
+from .._common.values import choice, integer_field, mapping, number, number_field, required
 from .records import Record, Replay
 
 _SECONDS_PER = {"ms": 1e-3, "sec": 1.0, "s": 1.0, "us": 1e-6, "ns": 1e-9}
@@ -70,7 +70,7 @@ def _began_at(summary: Mapping[str, Any], first_sent: float) -> float:
     try:
         naive = datetime.fromisoformat(str(summary["start_time"])).replace(tzinfo=timezone.utc).timestamp()
     except (KeyError, ValueError):
-        return first_sent
+        raise UserError("start_time is missing, or not as AIPerf writes it. Use the file as it was exported.") from None
     return min(first_sent, naive + round((first_sent - naive) / _ZONE_STEP_SECONDS) * _ZONE_STEP_SECONDS)
 
 
@@ -93,7 +93,7 @@ def read_export(folder: Path, records_file: Path) -> tuple[Replay, float]:
     for place, entry in json_records(records_file):
         with about(place):
             metadata = mapping(required(mapping(entry), "metadata"))
-            if text(required(metadata, "benchmark_phase")) != "profiling":
+            if choice(required(metadata, "benchmark_phase"), ("warmup", "profiling")) == "warmup":
                 warm_up += 1
             elif metadata.get("was_cancelled") is not True:
                 sent.append((number_field(metadata, "request_start_ns") / 1e9, _record(entry, metadata)))

@@ -32,7 +32,7 @@ def _share(value: object) -> float:
 
 
 def _gain(value: object) -> float:
-    return values.number(values.text(value).removesuffix("x"), 1, 100)
+    return values.number(values.text(value).removesuffix("x"), 0.5, 100)
 
 
 SERVER = (
@@ -142,7 +142,12 @@ BENCHMARK = (
 )
 
 CRITERIA = (
-    Setting("min_gain", _gain, 1.2, "The least throughput, as a multiple of no offload's, that is worth having."),
+    Setting(
+        "min_gain",
+        _gain,
+        1.2,
+        "The least throughput, as a multiple of no offload's, that is worth having. Under 1, shorter waits are enough.",
+    ),
     Setting(
         "target_context",
         lambda value: values.counts(value, 10**8),
