@@ -1,0 +1,16 @@
+"""Checks a live service against its approved run and the security rules."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._operate.audit import audit
+from ..module_utils._operate.live import LiveService, require_cluster
+from ..module_utils._settings.setting import Settings
+from ..plugin_utils._actions import ClusterAction, Result
+
+
+class ActionModule(ClusterAction):
+    def act(self, options: dict[str, Any], settings: Settings) -> Result:
+        require_cluster(settings, "audit")
+        return audit(LiveService(*self.connect(settings)))

@@ -1,0 +1,16 @@
+"""Gives a service its dashboards, alerts, retention and network policy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._operate.operate import operate
+from ..module_utils._operate.live import LiveService, require_cluster
+from ..module_utils._settings.setting import Settings
+from ..plugin_utils._actions import ClusterAction, Result
+
+
+class ActionModule(ClusterAction):
+    def act(self, options: dict[str, Any], settings: Settings) -> Result:
+        require_cluster(settings, "operate")
+        return operate(LiveService(*self.connect(settings)))

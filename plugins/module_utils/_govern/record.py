@@ -1,0 +1,84 @@
+"""The record that stays beside a service, so that an audit needs neither the inventory nor the run's folder."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .._common.errors import about
+from .._results.evidence import ASSESSMENT, Run, digest
+from .._results.results import gather
+from .._settings.operations import REVIEWS
+from .._settings.setting import Settings
+from .facts import Facts, tier_facts
+from .rules import Record, verdict
+
+Results = Mapping[str, Any]
+EMPTY: Record = {"served": None, "run": None, "reviews": {}, "settings": {}}
+
+
+def _at(line: Sequence[Sequence[float]], tokens: float) -> float:
+    after = min(max(1, bisect_left([x for x, _y in line], tokens)), len(line) - 1)
+    (x0, y0), (x1, y1) = line[after - 1], line[after]
+    return y0 + (y1 - y0) * (min(tokens, x1) - x0) / (x1 - x0) if x1 != x0 else y1
+
+
+def break_even_p99(results: Results, name: str) -> float | None:
+    """A restore waits for its slowest file, so latency may rise by what restoring the target prefix now saves."""
+    tier, trace = results["tiers"].get(name), results["trace"]
+    if not tier or not tier["restore_curve_p99"]:
+        return None
+    typical = (trace["reusable_prefix_tokens"] or trace["input_tokens"])["p50"]
+    tokens = results.get("benchmark", {}).get("target_context_tokens", typical)
+    saved = _at(results["recompute_curve"]["line"], tokens) - _at(tier["restore_curve_p99"]["line"], tokens)
+    level = tier["read_p99_seconds"] + saved
+    return float(f"{level:.3g}") if level > 0 else None
+
+
+def _measured_facts(results: Results, config: object, arm: str) -> Facts:
+    inputs, geometry, setup = results["inputs"], results["geometry"], results["benchmark"]
+    tiers = [tier for tier in inputs["kvtier_tiers"] if tier["name"] in arm.split("+")[1:]]
+    return {
+        "model": results["model"]["name"],
+        "model_digest": digest(config),
+        "tensor_parallel": geometry["tensor_parallel"],
+        "is_fp8": geometry["kv_cache_dtype"] == "fp8",
+        "block_size": None if arm == "none" else inputs["kvtier_block_size"],
+        "arguments": inputs["kvtier_vllm_args"],
+        "vllm": setup["image"] or setup["vllm"],
+        "replicas": results["recommendation"]["replicas"],
+        "cpu_bytes": 0 if arm == "none" else inputs["kvtier_cpu_size"],
+        "tiers": [tier_facts(tier, results["tiers"][tier["name"]]["copies"]) for tier in tiers],
+    }
+
+
+def read_run(settings: Settings, arm: str) -> dict[str, Any]:
+    run = Run(Path(settings["results_dir"]) / settings["run_id"])
+    with about("kvtier_run_id"):
+        results, assessment = gather(run), run.read(ASSESSMENT)
+    config = assessment and assessment.inputs["model_config"]
+    return {
+        **verdict(results, arm),
+        "facts": _measured_facts(results, config, arm) if "benchmark" in results else None,
+        "ttft_target": results["inputs"].get("kvtier_ttft_target"),
+        "break_even_p99": {name: break_even_p99(results, name) for name in arm.split("+")[1:]},
+    }
+
+
+def arm_of(facts: Facts) -> str:
+    return "+".join(["cpu", *(tier["name"] for tier in facts["tiers"])]) if facts["cpu_bytes"] else "none"
+
+
+def new_record(settings: Settings, served: Facts, earlier: Record) -> Record:
+    """A run stays on record until another is named, since a controller may keep no files. Reviews are given each time."""
+    run = earlier["run"]
+    # Where the folder has gone, the record of the same run stands in for it.
+    if settings["run_id"] and (
+        not run or run["id"] != settings["run_id"] or (Path(settings["results_dir"]) / run["id"]).exists()
+    ):
+        run = read_run(settings, arm_of(served))
+    kept = {name: settings[name] for name in ("stated_copies", "require_encryption", "retention_age")}
+    reviews = {each.name: settings[each.name] for each in REVIEWS}
+    return {"served": served, "run": run, "reviews": reviews, "settings": kept}

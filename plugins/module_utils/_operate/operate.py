@@ -1,0 +1,153 @@
+"""The `operate` playbook's one step."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .._cluster.api import ApiError
+from .._cluster.objects import Object, dig, ref
+from .._cluster.merges import settings_in
+from .._cluster.teardown import MONITORING
+from .._common import words
+from .._common.errors import UserError, suggestion
+from .._common.writing import json_text, write_files
+from .._monitoring import alerts, dashboard, queries
+from .._serve.isolation import network_policy
+from .._serve.manifests import SERVICE
+from .._serve.refusals import refuse_all
+from .._tier import layout
+from . import manifests
+from .jobs import run_job
+from .live import LiveService, service_folder
+
+
+def watched(live: LiveService) -> queries.Service:
+    run, given = live.record["run"] or {}, live.settings["break_even_p99"]
+    tiers = [tier["name"] for tier in live.facts["tiers"]]
+    for name in set(given) - set(tiers):
+        advice = suggestion(name, tiers) if tiers else "Unset it."
+        raise UserError(f"kvtier_break_even_p99: the service has no tier {name}. {advice}")
+    levels = {name: given.get(name) or dig(run, "break_even_p99", name) for name in tiers}
+    return queries.Service(live.name, live.namespace, live.settings["ttft_target"] or run.get("ttft_target"), levels)
+
+
+def _problems(live: LiveService) -> Iterator[str]:
+    settings, age = live.settings, live.settings["retention_age"]
+    if not (live.cluster.serves("PrometheusRule") and live.cluster.serves("PodMonitor")):
+        yield "The cluster has no Prometheus operator. Run the platform playbook."
+    if not live.needs_retention:
+        return
+    if not layout.began(live.state.get(layout.GENERATION)) or (live.facts["tiers"] and not live.order):
+        yield "The service lacks the sidecar or the state that retention needs. Run the serve playbook again."
+    if 4 * settings["retention_interval"] > age:
+        yield f"kvtier_retention_interval is over a quarter of kvtier_retention_age, {words.span(age)}. Shorten it."
+    reviewed = live.record["settings"].get("retention_age") if live.record["reviews"].get("retention_review") else None
+    if live.is_production and reviewed and age > reviewed:
+        yield (
+            f"kvtier_retention_age is {words.span(age)}, and the retention review was of {words.span(reviewed)}. Have "
+            "it reviewed again, and give the serve playbook both."
+        )
+    is_down = live.replicas == 1 and live.facts["tiers"] and settings["retention_mode"] != "dry_run"
+    if live.is_production and is_down and not settings["allow_downtime"]:
+        yield (
+            "Retention restarts each replica, and this production service has only one. Add a replica, or accept that "
+            "downtime with kvtier_allow_downtime: true."
+        )
+
+
+def _warnings(live: LiveService, service: queries.Service) -> Iterator[str]:
+    if service.ttft_target_seconds is None:
+        yield "There is no alert on the time to first token. Set kvtier_ttft_target."
+    for tier in (tier for tier, level in service.break_even_p99_seconds.items() if level is None):
+        yield (
+            f"There is no alert on the latency of tier {tier}, since no run on record shows that restoring from it "
+            "pays. Set kvtier_run_id or kvtier_break_even_p99."
+        )
+    try:
+        if not settings_in(dig(live.cluster.get(MONITORING), "data", "config.yaml")).get("enableUserWorkload"):
+            yield "User workload monitoring is off, so nothing is scraped and no alert fires. Run the platform playbook."
+    except ApiError as error:
+        if error.status != 403:
+            raise
+
+
+def _downtime(live: LiveService) -> str:
+    serving = live.place.live()
+    start = f"about {words.duration(serving.start_seconds)}" if serving and serving.start_seconds else "one start"
+    effect = (
+        f"The service has one replica, so it is down for {start} each time"
+        if live.replicas == 1
+        else f"Each is out for {start}, while the others serve"
+    )
+    age = words.span(live.settings["retention_age"])
+    return f"Retention restarts the replicas one at a time, within every {age} and when a volume nears its limit. {effect}."
+
+
+def _console_dashboard(live: LiveService, service: queries.Service) -> None:
+    board = dashboard.console_dashboard(service)
+    board["metadata"]["labels"][SERVICE] = live.name
+    try:
+        live.changes.converge(board)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        live.wait.say(f"Warning: this account may not write {ref(board)}, so the console has no dashboard.")
+
+
+def _note_schedule(live: LiveService) -> None:
+    def note(state: Object) -> None:
+        state["data"][layout.INTERVAL] = str(live.settings["retention_interval"])
+        state["data"].setdefault(layout.SUCCESS, f"{time.time():.0f}")
+
+    state = live.ref("ConfigMap", layout.state_name(live.name))
+    if changed := live.cluster.update(state, note):
+        live.changes.note("update", state, *changed)
+
+
+def _run_retention(live: LiveService, dry_run: bool) -> list[str]:
+    if live.cluster.check_mode:
+        return []
+    what = "a dry run of retention" if dry_run else "retention"
+    lines = run_job(live, "retention", manifests.retention_spec(live, dry_run), what).splitlines()
+    live.wait.say("\n".join([f"The log of {what}:", *(f"  {line}" for line in lines)]))
+    return lines
+
+
+def _retention(live: LiveService) -> list[str]:
+    mode, schedule = live.settings["retention_mode"], manifests.retention_schedule(live)
+    for wanted in (manifests.code(live), *manifests.retention_account(live)):
+        live.changes.converge(wanted)
+    if mode == "dry_run":
+        return _run_retention(live, dry_run=True)
+    if live.facts["tiers"]:
+        live.wait.say(_downtime(live))
+    # A new schedule is tried first, so that one which cannot work fails here and not at night.
+    is_new = mode == "schedule" and not live.cluster.get(ref(schedule))
+    lines = _run_retention(live, dry_run=True) if is_new else []
+    if mode == "now":
+        lines = _run_retention(live, dry_run=False)
+    live.changes.converge(schedule)
+    _note_schedule(live)
+    return lines
+
+
+def operate(live: LiveService) -> dict[str, Any]:
+    service, changes = watched(live), live.changes
+    refuse_all("Nothing was changed", _problems(live))
+    for warning in _warnings(live, service):
+        live.wait.say(f"Warning: {warning}")
+    changes.converge({"kind": "NetworkPolicy", "metadata": live.metadata(live.name), "spec": network_policy(live.name)})
+    rule = alerts.prometheus_rule(service)
+    changes.converge({**rule, "metadata": live.metadata(rule["metadata"]["name"])})
+    if live.order:
+        changes.converge(manifests.tier_monitor(live))
+    _console_dashboard(live, service)
+    file = service_folder(live.settings) / "grafana.json"
+    board = {file.name: json_text(dashboard.grafana_dashboard(service))}
+    written = write_files(file.parent, board, live.cluster.check_mode)
+    lines = _retention(live) if live.needs_retention else []
+    acted = any(line.startswith(("erase", "start", "replace")) for line in lines)
+    result = changes.result()
+    return {**result, "changed": result["changed"] or bool(written) or acted, "grafana": str(file), "retention": lines}

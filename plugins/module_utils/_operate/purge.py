@@ -1,0 +1,195 @@
+"""Erases a service's cached prompt state. Only a stop surely empties the GPU and CPU: vLLM's reset can fail unseen."""
+
+from __future__ import annotations
+
+import getpass
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timezone
+from typing import Any
+
+from .._cluster.objects import Object, Ref, dig, is_active, name_of, ref, some
+from .._cluster.wait import Goal, State
+from .._common import words
+from .._common.errors import UserError
+from .._common.writing import json_text, write_files
+from .._probe.pod import unpack
+from .._serve.on_host import Host, HostService
+from .._settings.setting import Settings
+from .._tier import layout
+from . import manifests
+from .jobs import run_job
+from .live import LiveService, service_folder
+
+# On a service that a purge has stopped, so that the next one starts it again if this one is killed.
+PURGING = "kvtier.offload/purging"
+LIMITS = (
+    "Files are unlinked, not overwritten, and memory is released, not zeroed. Snapshots, backups and logs are not touched."
+)
+Say = Callable[[str], None]
+
+
+def _now() -> str:
+    return f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _announce(settings: Settings, say: Say, start_seconds: float | None, check_mode: bool) -> None:
+    start = f"about {words.duration(start_seconds)}" if start_seconds else "as long as it takes"
+    downtime = f"Downtime: every replica stops while the files are erased, and then for {start} to start, with cold caches."
+    say(downtime)
+    if not settings["allow_purge"]:
+        consent = "That needs kvtier_allow_purge: true."
+        if not check_mode:
+            raise UserError(f"nothing was changed. {downtime} {consent}")
+        say(consent)
+
+
+class Record:
+    """Written before anything is stopped and after each step, so that a purge which is killed shows as unverified."""
+
+    def __init__(self, settings: Settings, place: str, by: str) -> None:
+        self.path = service_folder(settings) / f"purge-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}.json"
+        self.content: dict[str, Any] = {"service": settings["service_name"], "place": place, "by": by, "limits": LIMITS}
+        self.add(began_at=_now(), verified=False, serving_again_at=None, servers_ended=[], volumes={}, problems=[])
+
+    def add(self, **facts: Any) -> None:
+        self.content |= facts
+        write_files(self.path.parent, {self.path.name: json_text(self.content)})
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """A failure is noted, and the service is still started again."""
+        try:
+            yield
+        except UserError as error:
+            self.add(problems=[*self.content["problems"], str(error)])
+
+    def judge(self, volumes: dict[str, Any]) -> None:
+        problems = list(self.content["problems"])
+        for name, volume in volumes.items():
+            problems += [f"{name}: {error}." for error in volume["errors"]]
+            problems += [f"{name} still holds {words.plural(volume['files_left'], 'file')}."] * bool(volume["files_left"])
+        self.add(volumes=volumes, problems=problems, verified=not problems, finished_at=_now())
+
+    def result(self) -> dict[str, Any]:
+        content = self.content
+        if content["problems"]:
+            state = "the cache was erased, but" if content["verified"] else "THE PURGE IS NOT VERIFIED."
+            raise UserError(f"{state} {' '.join(content['problems'])} The record is {self.path}.")
+        files = sum(volume["files_erased"] for volume in content["volumes"].values())
+        summary = f"Ended {words.plural(len(content['servers_ended']), 'server')} and erased {words.plural(files, 'file')}"
+        return {"changed": True, "record": content, "path": str(self.path), "summary": f"{summary}; none is left."}
+
+
+def _user() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "unknown"
+
+
+def purge_on_host(host: Host) -> dict[str, Any]:
+    settings = host.settings
+    place = HostService(host, f"services/{settings['service_name']}")
+    live = place.live()
+    if live is None:
+        raise UserError(f"{settings['host']} has no service {settings['service_name']}. Set kvtier_service_name.")
+    spec = {key: value for key, value in live.spec.items() if key != "replicas_down"}
+    place.require_key(spec)
+    _announce(settings, host.say, live.start_seconds, host.check_mode)
+    if host.check_mode:
+        return {"changed": True}
+    record, volumes = Record(settings, settings["host"], _user()), {}
+    with record.step():
+        found = host.ask("purge", group=place.group)
+        volumes = found["volumes"]
+        record.add(servers_ended=found["servers_ended"], problems=[f"{left} is left." for left in found["memory_left"]])
+    record.judge(volumes)
+    with record.step():
+        place.apply(spec)
+        record.add(serving_again_at=_now())
+    return record.result()
+
+
+def _own_volumes(live: LiveService, pods: list[Object]) -> list[Object]:
+    """The volumes of those pods' node-local tiers, and any that earlier replicas left."""
+    prefix = f"{live.name}-kserve-"
+    names = {f"{name_of(pod)}-{each['name']}" for pod in pods for each in pod["spec"]["volumes"] if "ephemeral" in each}
+    others = {f"{name_of(each)}-kserve-" for each in live.cluster.list("LLMInferenceService", live.namespace)} - {prefix}
+
+    def is_own(claim: Object) -> bool:
+        name = claim.get("name", "")
+        is_theirs = any(name.startswith(other) and other.startswith(prefix) for other in others)
+        is_like = name.startswith(prefix) and "-kv-cache-secondary-" in name and not is_theirs
+        return claim.get("namespace") == live.namespace and (name in names or is_like)
+
+    return [each for each in live.cluster.list("PersistentVolume") if is_own(dig(each, "spec", "claimRef", default={}))]
+
+
+def _erased(live: LiveService, volume: Object) -> Goal:
+    """Local Storage wipes a volume, and then makes a new one of the same name."""
+
+    def look() -> State:
+        now = live.cluster.get(ref(volume))
+        if now is None or now["metadata"]["uid"] != volume["metadata"]["uid"]:
+            return State("gone", done=True)
+        if now["spec"]["persistentVolumeReclaimPolicy"] == "Retain":
+            return State("retained", fatal="its reclaim policy is Retain, so it keeps its blocks")
+        return State(dig(now, "status", "phase", default="there"))
+
+    return Goal(f"the deletion of {ref(volume)}", look, "Have it erased and deleted.")
+
+
+def _require_no_readers(live: LiveService, own_too: bool) -> None:
+    claims, own = set(map(name_of, live.claims)), set() if own_too else set(map(name_of, live.pods))
+    pods = [pod for pod in live.cluster.list("Pod", live.namespace) if is_active(pod) and name_of(pod) not in own]
+    if readers := [p for p in pods if layout.claims_of(p) & claims and layout.KEEPER not in p["metadata"].get("labels", {})]:
+        raise UserError(f"{some(readers)} has the cache mounted, and may hold or need what is in it. Stop that first.")
+
+
+def _erase_shared(live: LiveService) -> dict[str, Any]:
+    state = live.ref("ConfigMap", layout.state_name(live.name))
+    data = dig(live.cluster.get(state), "data", default={})
+    new = layout.next_generation(data.get(layout.GENERATION), time.time())
+    # Even if erasing fails, no server reads the old files again.
+    live.cluster.update(state, lambda found: found["data"].update({layout.GENERATION: new}))
+    _require_no_readers(live, own_too=True)
+    return unpack(run_job(live, "purge", manifests.purge_spec(live, new), "the erasing of the shared volumes"))
+
+
+def _keep_in_cluster(live: LiveService, record: Record) -> None:
+    """A controller may keep no files. These outlast the service, as evidence should."""
+    name = f"{live.name}-{record.path.stem}"
+    metadata = {"name": name, "namespace": live.namespace, "labels": {"kvtier.offload/purged": live.name}}
+    data = {"record.json": json_text(record.content)}
+    live.cluster.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data, "immutable": True})
+    live.wait.say(f"The record is also in {Ref('ConfigMap', name, live.namespace)}.")
+
+
+def purge_on_cluster(live: LiveService) -> dict[str, Any]:
+    cluster, place, serving = live.cluster, live.place, live.place.live()
+    _require_no_readers(live, own_too=False)
+    _announce(live.settings, live.wait.say, serving and serving.start_seconds, cluster.check_mode)
+    if cluster.check_mode:
+        return {"changed": True}
+    if live.claims:
+        live.changes.converge(manifests.code(live))
+    notes, pods = dig(live.found, "metadata", "annotations", default={}), place.pods()
+    restarts, local = notes.get(layout.STOP) != "true" or PURGING in notes, _own_volumes(live, pods)
+    record, volumes = Record(live.settings, f"{cluster.url}, namespace {live.namespace}", cluster.user()), {}
+    with record.step():
+        place.stop({PURGING: record.content["began_at"]} if restarts else {})
+        record.add(servers_ended=list(map(name_of, pods)))
+        volumes = _erase_shared(live) if live.claims else {}
+    with record.step():
+        # Retention may have replaced a pod since the first look.
+        local = list({name_of(each): each for each in local + _own_volumes(live, pods)}.values())
+        live.wait([_erased(live, each) for each in local] if not place.pods() else [])
+        record.add(node_local_volumes_deleted=list(map(name_of, local)) if not place.pods() else [])
+    record.judge(volumes)
+    with record.step():
+        if restarts:
+            place.resume(PURGING)
+            record.add(serving_again_at=_now())
+    _keep_in_cluster(live, record)
+    return record.result()
