@@ -30,12 +30,6 @@ def duration(seconds: float) -> str:
     return f"{figure(seconds * 1e3)} ms" if seconds >= 1e-3 else f"{figure(seconds * 1e6)} µs"
 
 
-def span(seconds: float) -> str:
-    """A long time."""
-    unit, length = next((each for each in (("days", 86400), ("h", 3600)) if seconds >= 2 * each[1]), ("min", 60))
-    return f"{figure(seconds / length)} {unit}"
-
-
 def percent(share: float) -> str:
     return f"{share:.0%}"
 

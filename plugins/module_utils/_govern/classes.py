@@ -39,18 +39,30 @@ def _disks(survey: Survey, storage_class: Object) -> Iterator[str]:
 
 
 def is_encrypted(survey: Survey, storage_class: Object) -> bool:
-    if dig(storage_class, "metadata", "annotations", VOUCHED) or dig(storage_class, "parameters", "encrypted") == "true":
+    if (
+        dig(storage_class, "metadata", "annotations", VOUCHED)
+        or dig(storage_class, "parameters", "encrypted") == "true"
+    ):
         return True
     if ceph.is_ceph(storage_class):
-        own = (each for each in survey.all("StorageCluster") if storage_class["provisioner"].startswith(f"{namespace_of(each)}."))
+        own = (
+            each
+            for each in survey.all("StorageCluster")
+            if storage_class["provisioner"].startswith(f"{namespace_of(each)}.")
+        )
         return encrypts(next(own, None))
     disks = list(_disks(survey, storage_class))
     return bool(disks) and all(disk.startswith(OPENED_LUKS) for disk in disks)
 
 
-def findings(survey: Survey, tiers: Iterable[Facts], requires_encryption: bool, is_production: bool) -> Iterator[Finding]:
+def findings(
+    survey: Survey, tiers: Iterable[Facts], requires_encryption: bool, is_production: bool
+) -> Iterator[Finding]:
     for tier in tiers:
-        found, place = survey.find(Ref("StorageClass", tier["storage"])), f"Class {tier['storage']} of tier {tier['name']}"
+        found, place = (
+            survey.find(Ref("StorageClass", tier["storage"])),
+            f"Class {tier['storage']} of tier {tier['name']}",
+        )
         if requires_encryption and not (found and is_encrypted(survey, found)):
             fix = f"Use an encrypted class, or have its administrator annotate it with {VOUCHED}"
             yield Finding(f"{place} is not known to be encrypted", fix)

@@ -48,7 +48,9 @@ def _retention(live: LiveService) -> Iterator[Finding]:
     schedule = live.cluster.get(live.ref("CronJob", manifests.retention_name(live)))
     if not schedule:
         was_set_up = layout.INTERVAL in live.state
-        yield Finding("No retention is scheduled, so cached prompts stay for ever", _OPERATE, live.is_production or was_set_up)
+        yield Finding(
+            "No retention is scheduled, so cached prompts stay for ever", _OPERATE, live.is_production or was_set_up
+        )
         return
     order = manifests.scheduled_order(schedule)
     if dig(schedule, "spec", "suspend") or order.get("dry_run", True):
@@ -58,11 +60,11 @@ def _retention(live: LiveService) -> Iterator[Finding]:
         yield Finding(f"Retention does not cover volume {claim}", _OPERATE)
     last = live.state.get(layout.SUCCESS, "")
     if not last.isdecimal() or time.time() - int(last) > 2 * order["interval"] + _PATIENCE_SECONDS:
-        since = f"for {words.span(time.time() - int(last))}" if last.isdecimal() else "at any time on record"
+        since = f"for {layout.span(time.time() - int(last))}" if last.isdecimal() else "at any time on record"
         yield Finding(f"Retention has not succeeded {since}", f"Read the log of the last Job of {name_of(schedule)}")
     reviewed = live.record["reviews"].get("retention_review") and live.record["settings"].get("retention_age")
     if reviewed and order["age"] > reviewed:
-        cause = f"Retention keeps blocks for {words.span(order['age'])}, and the review was of {words.span(reviewed)}"
+        cause = f"Retention keeps blocks for {layout.span(order['age'])}, and the review was of {layout.span(reviewed)}"
         yield Finding(cause, _OPERATE, live.is_production)
 
 

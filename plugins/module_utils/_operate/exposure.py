@@ -24,7 +24,9 @@ def selects(selector: Object, labels: Mapping[str, str]) -> bool:
         is_in = labels.get(rule["key"]) in rule["values"] if rule.get("values") else rule["key"] in labels
         return is_in == (rule["operator"] in ("In", "Exists"))
 
-    return selector.get("matchLabels", {}).items() <= labels.items() and all(map(holds, selector.get("matchExpressions", [])))
+    return selector.get("matchLabels", {}).items() <= labels.items() and all(
+        map(holds, selector.get("matchExpressions", []))
+    )
 
 
 def _specs(live: LiveService) -> list[Object]:
@@ -92,7 +94,9 @@ def accounts(live: LiveService) -> Iterator[Finding]:
     retention = manifests.retention_name(live)
     if any(spec.get("serviceAccountName") != live.name for spec in _specs(live)):
         yield Finding("The servers do not run under their own service account", _SERVE)
-    sources = (s for pod in live.pods for v in pod["spec"]["volumes"] for s in dig(v, "projected", "sources", default=[]))
+    sources = (
+        s for pod in live.pods for v in pod["spec"]["volumes"] for s in dig(v, "projected", "sources", default=[])
+    )
     if any("serviceAccountToken" in source for source in sources):
         yield Finding("The servers have a token for the cluster's API", f"{_SERVE}, and replace the pods")
     for binding in live.survey.all("RoleBinding") + live.survey.all("ClusterRoleBinding"):
@@ -102,7 +106,9 @@ def accounts(live: LiveService) -> Iterator[Finding]:
             allowed = [retention] if is_ours else []
             is_account = (subject["kind"], namespace) == ("ServiceAccount", live.namespace)
             if is_account and subject["name"] in {live.name, retention} - set(allowed):
-                yield Finding(f"{ref(binding)} gives service account {subject['name']} rights that it does not need", "Delete it")
+                yield Finding(
+                    f"{ref(binding)} gives service account {subject['name']} rights that it does not need", "Delete it"
+                )
     role = live.cluster.get(live.ref("Role", retention))
     if role and role.get("rules") != manifests.retention_rules(live):
         yield Finding(f"{ref(role)} has been changed", _OPERATE)
@@ -137,6 +143,8 @@ def cache(live: LiveService) -> Iterator[Finding]:
         if layout.claims_of(pod) & claims and name_of(pod) not in own and layout.KEEPER not in labels_of(pod):
             yield Finding(f"{ref(pod)} has the cache mounted, and is no part of the service", "Delete it, and purge")
     for binding in live.cluster.list("RoleBinding", live.namespace):
-        is_for_all = any(each["kind"] == "Group" and each["name"] in _EVERYONE for each in binding.get("subjects") or [])
+        is_for_all = any(
+            each["kind"] == "Group" and each["name"] in _EVERYONE for each in binding.get("subjects") or []
+        )
         if is_for_all and binding["roleRef"]["name"] in _WRITERS:
             yield Finding(f"{ref(binding)} lets every tenant start a pod that reads the cache", "Delete it")

@@ -73,7 +73,9 @@ def split_arguments(line: str) -> tuple[dict[str, str], list[str]]:
 
 def connector_of(pod_spec: Object) -> Object:
     with suppress(LookupError, TypeError, ValueError):
-        return dict(json.loads(split_arguments(command_line(pod_spec))[0]["--kv-transfer-config"])["kv_connector_extra_config"])
+        return dict(
+            json.loads(split_arguments(command_line(pod_spec))[0]["--kv-transfer-config"])["kv_connector_extra_config"]
+        )
     return {}
 
 
@@ -125,7 +127,9 @@ class LiveService:
 
     def _tier(self, position: int, volume: Object, stated_copies: int | None) -> Facts:
         named = dig(volume, "fileSystem", "pvc", "ref", "name")
-        claim = self.cluster.get(self.ref("PersistentVolumeClaim", named)) if named else dig(volume, "fileSystem", "pvc")
+        claim = (
+            self.cluster.get(self.ref("PersistentVolumeClaim", named)) if named else dig(volume, "fileSystem", "pvc")
+        )
         storage = dig(claim, "spec", "storageClassName", default="a volume of no class")
         names = [tier["name"] for tier in dig(self.order, "tiers", default=[])]
         return {

@@ -70,7 +70,9 @@ def retention_spec(live: LiveService, dry_run: bool) -> Object:
     from kubernetes.utils.quantity import parse_quantity
 
     settings, paths = live.settings, volume_paths(live)
-    sizes = {name_of(each): int(parse_quantity(each["spec"]["resources"]["requests"]["storage"])) for each in live.claims}
+    sizes = {
+        name_of(each): int(parse_quantity(each["spec"]["resources"]["requests"]["storage"])) for each in live.claims
+    }
     order = {
         "namespace": live.namespace,
         "service": live.name,

@@ -42,11 +42,11 @@ def _problems(live: LiveService) -> Iterator[str]:
     if not layout.began(live.state.get(layout.GENERATION)) or (live.facts["tiers"] and not live.order):
         yield "The service lacks the sidecar or the state that retention needs. Run the serve playbook again."
     if 4 * settings["retention_interval"] > age:
-        yield f"kvtier_retention_interval is over a quarter of kvtier_retention_age, {words.span(age)}. Shorten it."
+        yield f"kvtier_retention_interval is over a quarter of kvtier_retention_age, {layout.span(age)}. Shorten it."
     reviewed = live.record["settings"].get("retention_age") if live.record["reviews"].get("retention_review") else None
     if live.is_production and reviewed and age > reviewed:
         yield (
-            f"kvtier_retention_age is {words.span(age)}, and the retention review was of {words.span(reviewed)}. Have "
+            f"kvtier_retention_age is {layout.span(age)}, and the retention review was of {layout.span(reviewed)}. Have "
             "it reviewed again, and give the serve playbook both."
         )
     is_down = live.replicas == 1 and live.facts["tiers"] and settings["retention_mode"] != "dry_run"
@@ -81,7 +81,7 @@ def _downtime(live: LiveService) -> str:
         if live.replicas == 1
         else f"Each is out for {start}, while the others serve"
     )
-    age = words.span(live.settings["retention_age"])
+    age = layout.span(live.settings["retention_age"])
     return f"Retention restarts the replicas one at a time, within every {age} and when a volume nears its limit. {effect}."
 
 

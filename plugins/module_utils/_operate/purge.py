@@ -24,9 +24,7 @@ from .live import LiveService, service_folder
 
 # On a service that a purge has stopped, so that the next one starts it again if this one is killed.
 PURGING = "kvtier.offload/purging"
-LIMITS = (
-    "Files are unlinked, not overwritten, and memory is released, not zeroed. Snapshots, backups and logs are not touched."
-)
+LIMITS = "Files are unlinked, not overwritten, and memory is released, not zeroed. Snapshots, backups and logs are not touched."
 Say = Callable[[str], None]
 
 
@@ -36,7 +34,9 @@ def _now() -> str:
 
 def _announce(settings: Settings, say: Say, start_seconds: float | None, check_mode: bool) -> None:
     start = f"about {words.duration(start_seconds)}" if start_seconds else "as long as it takes"
-    downtime = f"Downtime: every replica stops while the files are erased, and then for {start} to start, with cold caches."
+    downtime = (
+        f"Downtime: every replica stops while the files are erased, and then for {start} to start, with cold caches."
+    )
     say(downtime)
     if not settings["allow_purge"]:
         consent = "That needs kvtier_allow_purge: true."
@@ -69,7 +69,9 @@ class Record:
         problems = list(self.content["problems"])
         for name, volume in volumes.items():
             problems += [f"{name}: {error}." for error in volume["errors"]]
-            problems += [f"{name} still holds {words.plural(volume['files_left'], 'file')}."] * bool(volume["files_left"])
+            problems += [f"{name} still holds {words.plural(volume['files_left'], 'file')}."] * bool(
+                volume["files_left"]
+            )
         self.add(volumes=volumes, problems=problems, verified=not problems, finished_at=_now())
 
     def result(self) -> dict[str, Any]:
@@ -78,7 +80,9 @@ class Record:
             state = "the cache was erased, but" if content["verified"] else "THE PURGE IS NOT VERIFIED."
             raise UserError(f"{state} {' '.join(content['problems'])} The record is {self.path}.")
         files = sum(volume["files_erased"] for volume in content["volumes"].values())
-        summary = f"Ended {words.plural(len(content['servers_ended']), 'server')} and erased {words.plural(files, 'file')}"
+        summary = (
+            f"Ended {words.plural(len(content['servers_ended']), 'server')} and erased {words.plural(files, 'file')}"
+        )
         return {"changed": True, "record": content, "path": str(self.path), "summary": f"{summary}; none is left."}
 
 
@@ -115,7 +119,9 @@ def _own_volumes(live: LiveService, pods: list[Object]) -> list[Object]:
     """The volumes of those pods' node-local tiers, and any that earlier replicas left."""
     prefix = f"{live.name}-kserve-"
     names = {f"{name_of(pod)}-{each['name']}" for pod in pods for each in pod["spec"]["volumes"] if "ephemeral" in each}
-    others = {f"{name_of(each)}-kserve-" for each in live.cluster.list("LLMInferenceService", live.namespace)} - {prefix}
+    others = {f"{name_of(each)}-kserve-" for each in live.cluster.list("LLMInferenceService", live.namespace)} - {
+        prefix
+    }
 
     def is_own(claim: Object) -> bool:
         name = claim.get("name", "")
@@ -143,7 +149,9 @@ def _erased(live: LiveService, volume: Object) -> Goal:
 def _require_no_readers(live: LiveService, own_too: bool) -> None:
     claims, own = set(map(name_of, live.claims)), set() if own_too else set(map(name_of, live.pods))
     pods = [pod for pod in live.cluster.list("Pod", live.namespace) if is_active(pod) and name_of(pod) not in own]
-    if readers := [p for p in pods if layout.claims_of(p) & claims and layout.KEEPER not in p["metadata"].get("labels", {})]:
+    if readers := [
+        p for p in pods if layout.claims_of(p) & claims and layout.KEEPER not in p["metadata"].get("labels", {})
+    ]:
         raise UserError(f"{some(readers)} has the cache mounted, and may hold or need what is in it. Stop that first.")
 
 
@@ -162,7 +170,9 @@ def _keep_in_cluster(live: LiveService, record: Record) -> None:
     name = f"{live.name}-{record.path.stem}"
     metadata = {"name": name, "namespace": live.namespace, "labels": {"kvtier.offload/purged": live.name}}
     data = {"record.json": json_text(record.content)}
-    live.cluster.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data, "immutable": True})
+    live.cluster.create(
+        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data, "immutable": True}
+    )
     live.wait.say(f"The record is also in {Ref('ConfigMap', name, live.namespace)}.")
 
 

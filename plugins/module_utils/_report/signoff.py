@@ -24,7 +24,10 @@ def _replication(name: str, tier: Results) -> list[str]:
 def _evidence(results: Results, arm: str, name: str) -> Table:
     run = rules.verdict(results, arm)
     rows = []
-    for rule, own in (("A passing measured run", {"workload": "site"}), ("The site's own workload", {"outcome": "pass"})):
+    for rule, own in (
+        ("A passing measured run", {"workload": "site"}),
+        ("The site's own workload", {"outcome": "pass"}),
+    ):
         causes = [f"{each.cause}." for each in rules.shortfalls({**run, **own})]
         rows.append([rule, _UNMET if causes else _MET, " ".join(causes) or f"Run {run['id']}, arm {arm}."])
     return Table(["Rule", "State", "Evidence"], [*rows, _replication(name, results["tiers"][name])])
@@ -33,11 +36,13 @@ def _evidence(results: Results, arm: str, name: str) -> Table:
 def _growth(results: Results, arm: str) -> str:
     advice = results["recommendation"]
     load = (arm, advice["concurrency"], advice["replicas"])
-    entry = next((each for each in results["arms"] if (each["name"], each["concurrency"], each["replicas"]) == load), {})
+    entry = next(
+        (each for each in results["arms"] if (each["name"], each["concurrency"], each["replicas"]) == load), {}
+    )
     storage = (entry.get("predicted") or {}).get("storage")
-    if not storage or not storage.get("offered_bytes"):
+    if not storage or not storage.get("offered_bytes_per_second"):
         return ""
-    hourly = 3600 * storage["offered_bytes"] / storage["devices"] / results["inputs"]["kvtier_duration"]
+    hourly = 3600 * storage["offered_bytes_per_second"] / storage["devices"]
     return f" At concurrency {load[1]}, a volume is predicted to grow by about {words.size(hourly)} an hour."
 
 

@@ -13,7 +13,10 @@ def network_policy(name: str, is_trial: bool = False) -> Object:
     """It covers the scheduler too, which sees every prompt. A trial's namespace holds only its clients."""
     own = {"matchLabels": {"app.kubernetes.io/name": name, "app.kubernetes.io/part-of": "llminferenceservice"}}
     callers = {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "In", "values": list(CALLERS)}]}
-    retention = {"from": [{"podSelector": {"matchLabels": {KEEPER: name}}}], "ports": [{"protocol": "TCP", "port": PORT}]}
+    retention = {
+        "from": [{"podSelector": {"matchLabels": {KEEPER: name}}}],
+        "ports": [{"protocol": "TCP", "port": PORT}],
+    }
     return {
         "podSelector": own,
         "policyTypes": ["Ingress"],

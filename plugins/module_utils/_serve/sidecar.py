@@ -30,7 +30,10 @@ def running(module: str, order: Object, image: str, mounts: list[Object]) -> Obj
     return {
         "image": image,
         "command": ["python3", "-m", f"kvtier._tier.{module}", literal(json.dumps(order, sort_keys=True))],
-        "env": [{"name": "PYTHONPATH", "value": f"{_CODE}/{_ARCHIVE}"}, {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
+        "env": [
+            {"name": "PYTHONPATH", "value": f"{_CODE}/{_ARCHIVE}"},
+            {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"},
+        ],
         # No CPU limit: throttling would be measured as the storage's latency.
         "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}},
         "volumeMounts": [{"name": "kvtier-code", "mountPath": _CODE, "readOnly": True}, *mounts],
@@ -47,7 +50,9 @@ def attach(pod: Object, order: Object, image: str) -> None:
         {"name": "kvtier-run", "mountPath": _RUN, "readOnly": True},
     ]
     sidecar = {"name": layout.SIDECAR, **running("exporter", order, image, mounts)}
-    sidecar["env"].append({"name": "POD_IP", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIP"}}})
+    sidecar["env"].append(
+        {"name": "POD_IP", "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": "status.podIP"}}}
+    )
     sidecar["ports"] = [{"name": layout.SIDECAR, "containerPort": layout.PORT, "protocol": "TCP"}]
     pod["containers"].append(sidecar)
     pod["volumes"] += [

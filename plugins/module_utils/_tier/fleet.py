@@ -57,7 +57,9 @@ class Fleet:
             headers = {"Authorization": f"Bearer {(_ACCOUNT / 'token').read_text()}", "Content-Type": kind}
             data = json.dumps(body).encode() if body else None
             try:
-                with self._opener.open(urllib.request.Request(self._url + path, data, headers, method=method), None, 60) as answer:
+                with self._opener.open(
+                    urllib.request.Request(self._url + path, data, headers, method=method), None, 60
+                ) as answer:
                     return dict(json.load(answer))
             except urllib.error.HTTPError as error:
                 if error.code in expected:

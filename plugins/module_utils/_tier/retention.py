@@ -102,7 +102,9 @@ class Retention:
                         tally = tree.count(parent, path[-1])
                 else:
                     tally = tree.erase(root, names[index])
-                self._say(f"erase {claim}/{'/'.join(path)}: {words.plural(tally.files, 'file')}, {words.size(tally.bytes)}")
+                self._say(
+                    f"erase {claim}/{'/'.join(path)}: {words.plural(tally.files, 'file')}, {words.size(tally.bytes)}"
+                )
 
     def _is_old(self, since: float) -> bool:
         return bool(time.time() + self._order["interval"] - since >= DUE_SHARE * self._order["age"])
@@ -127,13 +129,13 @@ class Retention:
             limit = self._limit(self._order["volumes"][claim]["bytes"])
             yield from filter(None, [self._too_large(claim, used, limit, rest_until)])
             if self._is_old(since):
-                yield f"{generation} is {words.span(time.time() - since)} old"
+                yield f"{generation} is {layout.span(time.time() - since)} old"
 
     def _why_replace(self, pod: Object, rest_until: float) -> str | None:
         """For its node-local volumes, which go with it."""
         tiers = [tier for tier in (order_of(pod["spec"]) or {}).get("tiers", []) if not tier["claim"]]
         if tiers and self._is_old(made_at(pod)) and pod["status"].get("phase") != "Pending":
-            return f"it is {words.span(time.time() - made_at(pod))} old"
+            return f"it is {layout.span(time.time() - made_at(pod))} old"
         if not tiers or not is_ready(pod):
             return None
         limits = {tier["name"]: self._limit(tier["bytes"]) for tier in tiers}

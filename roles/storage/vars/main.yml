@@ -10,3 +10,4 @@ __kvtier_pool: "{{ 'data' if __kvtier_single_copy else __kvtier_settings.cephfs_
 __kvtier_disk_hint: >-
   Check that each named disk is on its node and empty. kvtier_allow_disk_wipe erases one that holds data; to change
   that or the disks, first run teardown with kvtier_remove=storage.
+__kvtier_opened_luks: /dev/disk/by-id/dm-uuid-CRYPT-

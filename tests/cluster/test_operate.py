@@ -1,0 +1,266 @@
+"""One production service on CephFS, from its approval through retention, audits and a purge to its removal."""
+
+import json
+import os
+import random
+import re
+import ssl
+import threading
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from cluster_support import create, eventually, get, kubectl, stop, succeed, writes
+from operate_support import CEPHFS, REVIEWS, made_up_run
+from prometheus_client.parser import text_string_to_metric_families
+
+from ansible_collections.kvtier.offload.plugins.module_utils._monitoring import series
+
+HERE = ("-n", "kvtier-serving")
+NVME = {"name": "nvme", "storage_class": "lvms-kvtier-nvme", "size": "1Gi"}
+LIMIT = 2**24
+
+
+def objects(kind, *selector):
+    return json.loads(kubectl("get", kind, *HERE, *selector, "-ojson"))["items"]
+
+
+def servers():
+    return {pod["metadata"]["name"]: pod for pod in objects("pods", "-lkserve.io/component=workload")}
+
+
+def volumes():
+    claimed = (each["spec"] for each in get("pv").values() if "claimRef" in each["spec"])
+    return {
+        each["claimRef"]["name"]: Path(each["local"]["path"])
+        for each in claimed
+        if each["claimRef"]["namespace"] == HERE[1]
+    }
+
+
+def shared_volume():
+    return next(path for claim, path in volumes().items() if claim.startswith("kvtier-cache-"))
+
+
+def blocks(folder):
+    return [Path(parent, name) for parent, _folders, names in os.walk(folder) for name in names if ".bin" in name]
+
+
+def fetch(url, body=None, seconds=60, **headers):
+    # The gateway's certificate does not cover its address.
+    trust = ssl.create_default_context(cafile=os.environ["LAB_SERVICE_CA"])
+    trust.check_hostname = False
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=trust))
+    with opener.open(urllib.request.Request(url, body and json.dumps(body).encode(), headers), None, seconds) as reply:
+        return reply.read().decode()
+
+
+class Client:
+    def __init__(self):
+        self.url = f"{objects('llminferenceservices')[0]['status']['url']}/v1/completions"
+        self.headers = {"Authorization": f"Bearer {os.environ['LAB_TOKEN']}", "Content-Type": "application/json"}
+
+    def cached(self, conversation, files=64, seconds=60):
+        """How many of the prompt's tokens came from a cache. A file holds 16 tokens in 16 KiB."""
+        body = {"prompt": random.Random(conversation).choices(range(256), k=16 * files + 1), "max_tokens": 2}
+        reply = json.loads(fetch(self.url, body, seconds, **self.headers))
+        return (reply["usage"].get("prompt_tokens_details") or {}).get("cached_tokens", 0)
+
+    @contextmanager
+    def replaying(self, conversations):
+        """In turn, again and again. A request that fails or hangs raises at the end."""
+        ended, answered = threading.Event(), []
+
+        def lane(first):
+            while not ended.wait(0.25):
+                answered.append(self.cached(conversations[(first + len(answered)) % len(conversations)]))
+
+        with ThreadPoolExecutor() as pool:
+            lanes = [pool.submit(lane, first) for first in (0, len(conversations) // 2)]
+            try:
+                yield answered
+            finally:
+                ended.set()
+        for each in lanes:
+            each.result()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Settings for production. The class with one copy and the refusal of plain disks come on the way."""
+    folder = tmp_path_factory.mktemp("results")
+    assert stop("storage", "LUKS", require_encryption=True) == []
+    with ThreadPoolExecutor() as pool:
+        platform = pool.submit(succeed, "platform")
+        succeed("storage", nvme_provider="none", require_encryption=True)
+        succeed("storage", cephfs_name="single", cephfs_copies=1, allow_single_copy=True)
+        platform.result()
+    served = {"model": os.environ["LAB_MODEL"], "vllm_args": "--num-gpu-blocks-override 520", "cpu_size": "10Mi"}
+    made_up_run(folder / "passed", "localhost/vllm:lab", trace=os.environ["LAB_TRACE"], **served)
+    tiers = [{**CEPHFS, "size": "1Gi"}]
+    return {"results_dir": folder, "run_id": "passed", "environment": "production", "replicas": 2, "tiers": tiers}
+
+
+def test_production_is_refused_with_one_copy_without_an_approval_or_with_p2p(site):
+    single = {"tiers": [{**CEPHFS, "storage_class": "single"}], **REVIEWS, "change_approval": "TBD"}
+    assert stop("serve", "keeps one copy", "needs a recorded change approval", **site | single) == []
+    p2p = ["--kv-transfer-config", json.dumps({"kv_connector_extra_config": {"secondary_tiers": [{"type": "p2p"}]}})]
+    assert stop("serve", "peer-to-peer", "CVE-2026-94624", **site, **REVIEWS, vllm_args=p2p) == []
+
+
+def test_an_approved_service_is_operated_without_a_restart_and_passes_its_audit(site):
+    succeed("serve", **site, **REVIEWS, require_encryption=True)
+    before, settings = servers().keys(), {"results_dir": site["results_dir"], "break_even_p99": "cephfs=200ms"}
+    # A schedule of its own would cut across the tests that follow, so it runs at midnight alone.
+    settings |= {"retention_interval": "24h"}
+    count = len(writes())
+    assert "would create CronJob" in succeed("operate", "--check", **settings).stdout
+    assert writes()[count:] == []
+    assert "a dry run: nothing was changed" in succeed("operate", **settings).stdout
+    assert "changed=0" in succeed("operate", **settings).stdout
+    assert servers().keys() == before
+    assert len(objects("prometheusrules")[0]["spec"]["groups"][0]["rules"]) == 6
+    assert "kvtier.kvtier-serving.kvtier" in get("configmaps")
+    assert json.loads((site["results_dir"] / "services/kvtier-serving/kvtier/grafana.json").read_text())["panels"]
+
+    count = len(writes())
+    audited = succeed("audit")
+    assert ("FAIL" in audited.stdout, "Note:" in audited.stdout, writes()[count:]) == (False, False, [])
+    with pytest.raises(OSError, match="401"):
+        fetch(Client().url, {"prompt": [1]})
+
+
+def test_the_monitor_finds_every_series_of_the_dashboard(site):
+    (monitor,), (name, pod) = objects("podmonitors"), servers().popitem()
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    ports = {port.get("name"): port["containerPort"] for each in pod["spec"]["containers"] for port in each["ports"]}
+    (endpoint,) = monitor["spec"]["podMetricsEndpoints"]
+    # The kubelet would take up to a minute to bring the ConfigMap's new keys.
+    kubectl("annotate", "pod", name, *HERE, "looked-at=now")
+
+    def is_complete():
+        page = fetch(f"http://{pod['status']['podIP']}:{ports[endpoint['port']]}{endpoint['path']}")
+        found = {each.name: each.samples for each in text_string_to_metric_families(page)}
+        # The last bucket but +Inf has the reads that succeeded.
+        return all(found[each.name] for each in series.ALL) and found[series.PROBE_READ.name][-4].value
+
+    eventually(is_complete, 30)
+
+
+def test_naive_pruning_hangs_a_request(site):
+    client, volume = Client(), shared_volume()
+    client.cached("victim", files=256)
+    files = eventually(lambda: len(found := [each for each in blocks(volume) if each.suffix == ".bin"]) > 200 and found)
+    files.sort(key=lambda file: file.stat().st_mtime_ns)
+    with ThreadPoolExecutor(4) as pool:
+        # More than both replicas' GPU and CPU caches hold.
+        list(pool.map(client.cached, range(28)))
+        request = pool.submit(client.cached, "victim", files=256, seconds=6)
+        # From the prefix's end, so that some file goes between its lookup and its read.
+        for file in reversed(files):
+            file.unlink()
+            time.sleep(0.005)
+    with pytest.raises(OSError, match="timed out"):
+        request.result()
+    assert "block I/O failed" in "".join(kubectl("logs", name, *HERE, "-c", "main") for name in servers())
+
+
+def test_retention_meets_its_limit_during_a_replay_and_no_request_fails(site):
+    client, volume, before = Client(), shared_volume(), servers().keys()
+    retired = volume / f"model-{'0' * 16}/gen-1700000000"
+    retired.mkdir(parents=True)
+    (retired / "old.bin").touch()
+    for folder in (retired, retired.parent):
+        folder.chmod(0o777)
+    old = set(blocks(volume))
+    assert len(old) * 16384 > LIMIT
+    (generation,) = {path.parents[3] for path in old if path.parent != retired}
+    eventually(lambda: int(os.getxattr(generation, "ceph.dir.rbytes")) > LIMIT)
+    settings = {"results_dir": site["results_dir"], "retention_size": LIMIT, "retention_interval": "24h"}
+    settings["break_even_p99"] = "cephfs=200ms"
+    with client.replaying(range(12)) as answered:
+        succeed("operate", **settings)
+        # The schedule's own Job, as the CronJob controller would make it.
+        kubectl("create", "job", "by-hand", *HERE, "--from=cronjob/kvtier-retention")
+        eventually(lambda: {"succeeded", "failed"} & objects("jobs")[0]["status"].keys(), 240)
+    log = kubectl("logs", "job/by-hand", *HERE)
+    assert log.endswith("done\n"), log
+    assert len(answered) > 20
+    assert not before & servers().keys()
+    left = set(blocks(volume))
+    assert not left & old
+    assert 0 < len(left) * 16384 <= LIMIT
+    assert not retired.parent.exists()
+    assert any(client.cached(conversation) for conversation in range(12))
+
+
+def test_audit_names_each_planted_drift(site):
+    (service,) = objects("llminferenceservices")
+    kubectl("patch", "cronjob", "kvtier-retention", *HERE, "-p", '{"spec": {"suspend": true}}')
+    kubectl("delete", "networkpolicy", "kvtier", *HERE)
+    kubectl("create", "rolebinding", "extra", *HERE, "--clusterrole=edit", "--serviceaccount=kvtier-serving:kvtier")
+    create("""
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: other, namespace: kvtier-serving}
+spec: {storageClassName: single, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}
+""")
+    drifted = json.loads(json.dumps(service["spec"]).replace('_DEV_MODE", "value": "0"', '_DEV_MODE", "value": "1"'))
+    drifted |= {"replicas": 4, "model": {**drifted["model"], "uri": "hf://lab/other"}}
+    drifted["kvCacheOffloading"]["secondary"][0]["fileSystem"]["pvc"]["ref"]["name"] = "other"
+    drifted["template"]["containers"][0]["image"] = "localhost/vllm:newer"
+
+    def become(spec, authenticates):
+        changes = [{"op": "add", "path": "/spec", "value": spec}]
+        notes = {"security.opendatahub.io/enable-auth": authenticates}
+        changes.append({"op": "add", "path": "/metadata/annotations", "value": notes})
+        kubectl("patch", "llminferenceservice", "kvtier", *HERE, "--type=json", "-p", json.dumps(changes))
+
+    become(drifted, "false")
+    eventually(lambda: "vllm:newer" in json.dumps(servers()))
+    named = (
+        *("The model is hf://lab/other", "localhost/vllm:newer, where run passed measured localhost/vllm:lab"),
+        *("The replica count is 4", "The storage is single (shared)", "keeps one copy", "Repeat the proof of concept"),
+        *("Authentication is off", "VLLM_SERVER_DEV_MODE is on", "The network policy is missing"),
+        *("Retention is suspended", "RoleBinding kvtier-serving/extra gives"),
+    )
+    assert stop("audit", *named) == []
+    become(service["spec"], "true")
+    kubectl("delete", "rolebinding/extra", "pvc/other", *HERE, "--wait=false")
+
+
+def test_purge_needs_consent_and_leaves_no_block(site):
+    """With a node-local tier too, which the run did not measure, so the service first leaves production."""
+    kubectl("label", "llminferenceservice", "kvtier", *HERE, "kvtier.offload/environment-")
+    settings = {"results_dir": site["results_dir"]}
+    succeed("serve", tiers=[NVME, *site["tiers"]])
+    client, (pod,) = Client(), servers()
+    eventually(lambda: client.cached("secret") and len(volumes()) == 2 and all(map(blocks, volumes().values())))
+    before = volumes()
+
+    dry = succeed("operate", retention_mode="dry_run", retention_size="1Mi", **settings)
+    assert re.search(f"nvme of {pod} holds 1 MiB of 1 MiB", dry.stdout)
+    assert stop("purge", "Downtime: every replica stops", "kvtier_allow_purge", **settings) == []
+    assert all(map(blocks, before.values()))
+    succeed("purge", allow_purge=True, **settings)
+    assert not [file for volume in (*before.values(), *volumes().values()) for file in blocks(volume)]
+    assert Client().cached("secret") == 0
+    (path,) = site["results_dir"].glob("services/*/*/purge-*.json")
+    record = json.loads(path.read_text())
+    assert (record["verified"], record["servers_ended"], len(record["node_local_volumes_deleted"])) == (True, [pod], 1)
+    assert [(each["files_erased"] > 64, each["files_left"]) for each in record["volumes"].values()] == [(True, 0)]
+    (kept,) = objects("configmaps", "-lkvtier.offload/purged")
+    assert json.loads(kept["data"]["record.json"]) == record
+
+
+def test_removing_the_service_removes_all_that_operated_it(site):
+    listed = succeed("teardown", "--check", remove="service").stdout
+    made = ("CronJob", "PodMonitor", "PrometheusRule", "ConfigMap openshift-config-managed/kvtier.")
+    assert [kind for kind in made if f"would remove {kind}" not in listed] == []
+    succeed("serve", service_state="absent")
+    kinds = "configmaps,cronjobs,jobs,podmonitors,prometheusrules,networkpolicies,roles,rolebindings,sa,pvc"
+    assert kubectl("get", kinds, "-A", "-lkvtier.offload/owner=service", "-oname") == ""
+    assert objects("pods") == []
