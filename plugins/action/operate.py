@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._operate.operate import operate
 from ..module_utils._operate.live import LiveService, require_cluster
+from ..module_utils._operate.operate import operate
 from ..module_utils._settings.setting import Settings
 from ..plugin_utils._actions import ClusterAction, Result
 

@@ -21,7 +21,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._monitoring import 
 
 HERE = ("-n", "kvtier-serving")
 NVME = {"name": "nvme", "storage_class": "lvms-kvtier-nvme", "size": "1Gi"}
-LIMIT = 2**24
+LIMIT, FILE_BYTES = 2**24, 2**16
 
 
 def objects(kind, *selector):
@@ -63,9 +63,9 @@ class Client:
         self.url = f"{objects('llminferenceservices')[0]['status']['url']}/v1/completions"
         self.headers = {"Authorization": f"Bearer {os.environ['LAB_TOKEN']}", "Content-Type": "application/json"}
 
-    def cached(self, conversation, files=64, seconds=60):
-        """How many of the prompt's tokens came from a cache. A file holds 16 tokens in 16 KiB."""
-        body = {"prompt": random.Random(conversation).choices(range(256), k=16 * files + 1), "max_tokens": 2}
+    def cached(self, conversation, files=16, seconds=60):
+        """How many of the prompt's tokens came from a cache. A file holds 64 tokens."""
+        body = {"prompt": random.Random(conversation).choices(range(256), k=64 * files + 1), "max_tokens": 2}
         reply = json.loads(fetch(self.url, body, seconds, **self.headers))
         return (reply["usage"].get("prompt_tokens_details") or {}).get("cached_tokens", 0)
 
@@ -99,7 +99,7 @@ def site(tmp_path_factory):
         succeed("storage", cephfs_name="single", cephfs_copies=1, allow_single_copy=True)
         platform.result()
     served = {"model": os.environ["LAB_MODEL"], "vllm_args": "--num-gpu-blocks-override 520", "cpu_size": "10Mi"}
-    made_up_run(folder / "passed", "localhost/vllm:lab", trace=os.environ["LAB_TRACE"], **served)
+    made_up_run(folder / "passed", "localhost/vllm:lab", trace=os.environ["LAB_TRACE"], block_size=64, **served)
     tiers = [{**CEPHFS, "size": "1Gi"}]
     return {"results_dir": folder, "run_id": "passed", "environment": "production", "replicas": 2, "tiers": tiers}
 
@@ -152,17 +152,17 @@ def test_the_monitor_finds_every_series_of_the_dashboard(site):
 
 def test_naive_pruning_hangs_a_request(site):
     client, volume = Client(), shared_volume()
-    client.cached("victim", files=256)
-    files = eventually(lambda: len(found := [each for each in blocks(volume) if each.suffix == ".bin"]) > 200 and found)
+    client.cached("victim", files=64)
+    files = eventually(lambda: len(found := [each for each in blocks(volume) if each.suffix == ".bin"]) == 64 and found)
     files.sort(key=lambda file: file.stat().st_mtime_ns)
     with ThreadPoolExecutor(4) as pool:
         # More than both replicas' GPU and CPU caches hold.
         list(pool.map(client.cached, range(28)))
-        request = pool.submit(client.cached, "victim", files=256, seconds=6)
+        request = pool.submit(client.cached, "victim", files=64, seconds=6)
         # From the prefix's end, so that some file goes between its lookup and its read.
         for file in reversed(files):
             file.unlink()
-            time.sleep(0.005)
+            time.sleep(0.01)
     with pytest.raises(OSError, match="timed out"):
         request.result()
     assert "block I/O failed" in "".join(kubectl("logs", name, *HERE, "-c", "main") for name in servers())
@@ -176,7 +176,7 @@ def test_retention_meets_its_limit_during_a_replay_and_no_request_fails(site):
     for folder in (retired, retired.parent):
         folder.chmod(0o777)
     old = set(blocks(volume))
-    assert len(old) * 16384 > LIMIT
+    assert len(old) * FILE_BYTES > LIMIT
     (generation,) = {path.parents[3] for path in old if path.parent != retired}
     eventually(lambda: int(os.getxattr(generation, "ceph.dir.rbytes")) > LIMIT)
     settings = {"results_dir": site["results_dir"], "retention_size": LIMIT, "retention_interval": "24h"}
@@ -192,7 +192,7 @@ def test_retention_meets_its_limit_during_a_replay_and_no_request_fails(site):
     assert not before & servers().keys()
     left = set(blocks(volume))
     assert not left & old
-    assert 0 < len(left) * 16384 <= LIMIT
+    assert 0 < len(left) * FILE_BYTES <= LIMIT
     assert not retired.parent.exists()
     assert any(client.cached(conversation) for conversation in range(12))
 
@@ -251,7 +251,7 @@ def test_purge_needs_consent_and_leaves_no_block(site):
     (path,) = site["results_dir"].glob("services/*/*/purge-*.json")
     record = json.loads(path.read_text())
     assert (record["verified"], record["servers_ended"], len(record["node_local_volumes_deleted"])) == (True, [pod], 1)
-    assert [(each["files_erased"] > 64, each["files_left"]) for each in record["volumes"].values()] == [(True, 0)]
+    assert [(each["files_erased"] > 16, each["files_left"]) for each in record["volumes"].values()] == [(True, 0)]
     (kept,) = objects("configmaps", "-lkvtier.offload/purged")
     assert json.loads(kept["data"]["record.json"]) == record
 

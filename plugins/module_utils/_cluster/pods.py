@@ -11,7 +11,7 @@ from .._settings.setting import Settings
 from .objects import Object
 
 # The packages that run beside a volume or a server, on Python 3.9 and its standard library.
-_PACKAGES = ("_common", "_probe", "_client", "_host")
+_PACKAGES = ("_common", "_probe", "_client", "_host", "_monitoring", "_tier")
 CONTAINER_SECURITY = {
     "allowPrivilegeEscalation": False,
     "readOnlyRootFilesystem": True,

@@ -8,7 +8,7 @@ from functools import partial
 
 from .._settings.setting import Settings
 from . import usage
-from .api import ApiError
+from .api import ApiError, Cluster
 from .changes import Changes
 from .merges import records, revert
 from .objects import (
@@ -31,6 +31,8 @@ from .wait import Goal, State, Waiter, gone
 
 RUN_KINDS = ("Job", "PersistentVolumeClaim", "Secret", "ConfigMap")
 SERVICE_KINDS = ("LLMInferenceService", *RUN_KINDS, "NetworkPolicy", "RoleBinding", "Role", "ServiceAccount")
+_OPERATING_KINDS = ("CronJob", "PodMonitor", "PrometheusRule")
+_DASHBOARDS = "openshift-config-managed"
 _CERT_MANAGER = "openshift-cert-manager-operator"
 MONITORING = Ref("ConfigMap", "cluster-monitoring-config", "openshift-monitoring")
 # Our additions to objects of these kinds are undone just before our own objects of the kind go.
@@ -45,6 +47,23 @@ _ORDER = (
 def run_label(run_id: str) -> str:
     """A label's value must end in a letter or a digit."""
     return run_id if run_id[-1].isalnum() else f"{run_id[:62]}x"
+
+
+def _may_list(cluster: Cluster, kind: str, namespace: str, labels: str) -> list[Object]:
+    """An account that may not list a kind has made none."""
+    try:
+        return cluster.list(kind, namespace, labels)
+    except ApiError as error:
+        if error.status != 403 or (kind in RUN_KINDS and namespace != _DASHBOARDS):
+            raise
+        return []
+
+
+def service_objects(cluster: Cluster, namespace: str, labels: str) -> list[Object]:
+    """What `serve` and `operate` made."""
+    own = [each for kind in (*_OPERATING_KINDS, *SERVICE_KINDS) for each in _may_list(cluster, kind, namespace, labels)]
+    boards = _may_list(cluster, "ConfigMap", _DASHBOARDS, labels)
+    return own + [each for each in boards if name_of(each).startswith(f"kvtier.{namespace}.")]
 
 
 def remove_all(changes: Changes, wait: Waiter, objects: Sequence[Object]) -> None:
@@ -67,7 +86,7 @@ def remove_all(changes: Changes, wait: Waiter, objects: Sequence[Object]) -> Non
         dig(each, "spec", "volumeName") for each in (*objects, *own) if dig(each, "kind") == "PersistentVolumeClaim"
     ]
     volumes = [cluster.get(Ref("PersistentVolume", name)) for name in names if name]
-    with_pods = services + [each for each in objects if each["kind"] == "Job"]
+    with_pods = services + [each for each in objects if each["kind"] in ("CronJob", "Job")]
     for batch, followers in ((with_pods, pods), ([each for each in objects if each not in with_pods], [])):
         for found in batch:
             changes.delete(found)
@@ -98,18 +117,9 @@ class Teardown:
         if self._cluster.check_mode:
             self._pretended.update(dict.fromkeys(each["metadata"]["uid"] for each in objects))
 
-    def _may_list(self, kind: str, namespace: str, owner: str) -> list[Object]:
-        """An account that may not list a kind has made none."""
-        try:
-            return self._cluster.list(kind, namespace, f"{OWNER}={owner}")
-        except ApiError as error:
-            if error.status != 403 or kind in RUN_KINDS:
-                raise
-            return []
-
     def _services(self) -> None:
         namespace = self._settings["service_namespace"]
-        services = self._may_list("LLMInferenceService", namespace, "service")
+        services = _may_list(self._cluster, "LLMInferenceService", namespace, f"{OWNER}=service")
         if "service" not in self._settings["remove"]:
             self.remaining += [f"{ref(each)}: kvtier_remove does not name service." for each in services]
         elif (
@@ -120,12 +130,12 @@ class Teardown:
                 f"{ref(each)}: removing a production service needs kvtier_allow_downtime." for each in services
             ]
         else:
-            self._remove([each for kind in SERVICE_KINDS for each in self._may_list(kind, namespace, "service")])
+            self._remove(service_objects(self._cluster, namespace, f"{OWNER}=service"))
 
     def _runs(self) -> None:
         """The given run's objects. With no run id, those of every run that is not at work."""
         namespace, run_id = self._settings["namespace"], self._settings["run_id"]
-        objects = [each for kind in SERVICE_KINDS for each in self._may_list(kind, namespace, "run")]
+        objects = [each for kind in SERVICE_KINDS for each in _may_list(self._cluster, kind, namespace, f"{OWNER}=run")]
         at_work = {labels_of(pod)[RUN] for pod in self._cluster.list("Pod", namespace, RUN) if is_active(pod)}
         at_work |= {labels_of(each).get(RUN, "") for each in objects if each["kind"] == "LLMInferenceService"}
         runs = {labels_of(each).get(RUN, "") for each in objects}
@@ -225,7 +235,8 @@ class Teardown:
         for found in sorted(
             filter(None, ours), key=lambda each: (name_of(each) != _CERT_MANAGER, created(each)), reverse=True
         ):
-            if labels_of(found)[OWNER] == "run" and kind != "Namespace":
+            # Those go with their run or service, or stay with it.
+            if labels_of(found)[OWNER] in ("run", "service") and kind != "Namespace":
                 continue
             if reason := self._reason_to_keep(found):
                 self.remaining.append(f"{ref(found)}: {reason}.")

@@ -72,7 +72,7 @@ def arm_of(facts: Facts) -> str:
 
 
 def new_record(settings: Settings, served: Facts, earlier: Record) -> Record:
-    """A run stays on record until another is named, since a controller may keep no files. Reviews are given each time."""
+    """A run stays on record until another is named, as a controller may keep no files. Reviews do not."""
     run = earlier["run"]
     # Where the folder has gone, the record of the same run stands in for it.
     if settings["run_id"] and (

@@ -9,7 +9,7 @@ from .._preflight.finding import Finding
 from .._settings.operations import REVIEWS
 from .facts import Facts, drifts
 
-# What `serve` stores beside a service: `served`, its facts; `run`, or None; `reviews`; and the `settings` of governance.
+# What `serve` stores beside a service: `served`, its facts; `run`, or None; `reviews`; and some `settings`.
 Record = dict[str, Any]
 FEWEST_COPIES = 2
 _OUTCOMES = {"faster": "was faster, but had no latency targets to pass", "fail": "failed the criteria"}

@@ -42,6 +42,8 @@ def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -
         return _watch(home, order)
     if step == "observe":
         return {"processes": groups.observe(folder)}
+    if step == "purge":
+        return groups.purge(folder)
     if step == "remove":
         return {"existed": groups.remove(folder)}
     if step == "folder":

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError
-from .supervisor import HEARTBEAT, LOCK, ORDER, STATE, STOP_SECONDS, free_shared_memory, is_running
+from .._tier import volume
+from .supervisor import HEARTBEAT, LOCK, ORDER, STATE, STOP_SECONDS, free_shared_memory, is_running, shared_memory
 
 CODE = "code.zip"
 # Not through PYTHONPATH, which the servers would inherit.
@@ -32,8 +33,18 @@ def read(path: Path) -> Any:
     return json.loads(path.read_text()) if path.exists() else None
 
 
+def _make_private(folder: Path) -> None:
+    """Cached blocks are derived from prompts, and vLLM makes them readable by all."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
+        raise UserError(f"{folder} is a link, or another user's, who could read the cache. Remove it.")
+    folder.chmod(0o700)
+
+
 def start(folder: Path, order: Mapping[str, Any], hf_token: str | None) -> None:
-    """The folder already holds the code. The token reaches the processes, and no file."""
+    """The folder already holds the code. The token and the key reach the processes, and no file."""
+    order = dict(order)
+    secrets = {"HF_TOKEN": hf_token, "VLLM_API_KEY": order.pop("api_key", None)}
     lock = (folder / LOCK).open("w")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -43,13 +54,13 @@ def start(folder: Path, order: Mapping[str, Any], hf_token: str | None) -> None:
     (folder / ORDER).write_text(json.dumps(order))
     (folder / HEARTBEAT).touch()
     for private in order["private"]:
-        # Cached blocks are derived from prompts, and vLLM makes them readable by all.
-        Path(private).mkdir(mode=0o700, exist_ok=True)
+        _make_private(Path(private))
     environment = {name: value for name, value in os.environ.items() if "expandable_segments:True" not in value}
+    environment.pop("VLLM_API_KEY", None)
     with lock, (folder / "supervisor.txt").open("w") as errors:
         subprocess.Popen(
             [sys.executable, "-c", _BOOTSTRAP, str(folder)],
-            env=environment | ({"HF_TOKEN": hf_token} if hf_token else {}),
+            env=environment | {name: value for name, value in secrets.items() if value},
             cwd="/",
             stdin=subprocess.DEVNULL,
             stdout=errors,
@@ -86,13 +97,13 @@ def keep_alive(folder: Path) -> None:
         (folder / HEARTBEAT).touch()
 
 
-def _session_io(session: int) -> str:
+def _read_in_session(session: int, name: str) -> list[str]:
     parts = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if os.getsid(int(process.name)) == session:
-                parts.append((process / "io").read_text())
-    return "".join(parts)
+                parts.append((process / name).read_text(errors="replace"))
+    return parts
 
 
 def observe(folder: Path) -> list[dict[str, str]]:
@@ -102,7 +113,10 @@ def observe(folder: Path) -> list[dict[str, str]]:
         with (folder / f"{number}.log").open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _MOST_LOG_BYTES))
             found.append(
-                {"log": log.read().decode(errors="replace"), "io": _session_io(pid) if is_running(folder) else ""}
+                {
+                    "log": log.read().decode(errors="replace"),
+                    "io": "".join(_read_in_session(pid, "io")) if is_running(folder) else "",
+                }
             )
     return found
 
@@ -117,6 +131,26 @@ def stop(folder: Path) -> None:
             raise UserError(f"the processes of {folder} do not stop, and may be waiting on storage. Check its health.")
         time.sleep(0.1)
     free_shared_memory(folder)
+
+
+def purge(folder: Path) -> dict[str, Any]:
+    """Stop the group, erase every cache directory that was ever made for it, and look again."""
+    pids = (read(folder / STATE) or {}).get("pids", []) if is_running(folder) else []
+    stop(folder)
+    return {
+        "servers_ended": [f"process {pid}" for pid in pids],
+        "volumes": {path: volume.purge(path) for path in read(folder / ORDER)["owned"]},
+        "memory_left": [str(path) for path in shared_memory(folder) if path.exists()]
+        + [f"A process of session {pid}" for pid in pids if _lingers(pid)],
+    }
+
+
+def _lingers(session: int) -> bool:
+    """A killed worker holds its GPU until it has ended. One that is only waiting to be reaped holds nothing."""
+    deadline = time.monotonic() + STOP_SECONDS
+    while (is_there := any(_read_in_session(session, "cmdline"))) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return is_there
 
 
 def remove(folder: Path) -> bool:

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -54,13 +54,19 @@ def _stop(children: list[subprocess.Popen[bytes]]) -> None:
         child.wait()
 
 
-def free_shared_memory(folder: Path) -> None:
-    """Only a clean shutdown removes the CPU tier. The log names our own, among those of other servers."""
+def shared_memory(folder: Path) -> Iterator[Path]:
+    """The logs name our own CPU tiers, among those of other servers."""
     for log in folder.glob("*.log"):
         with log.open(errors="replace") as lines:
             for line in lines:
                 if match := re.search(r"Created mmap file (/dev/shm/vllm_offload_[\w-]+\.mmap)", line):
-                    Path(match[1]).unlink(missing_ok=True)
+                    yield Path(match[1])
+
+
+def free_shared_memory(folder: Path) -> None:
+    """Only a clean shutdown removes the CPU tier."""
+    for path in shared_memory(folder):
+        path.unlink(missing_ok=True)
 
 
 def _reason_to_end(folder: Path, order: Mapping[str, Any]) -> str | None:

@@ -8,7 +8,6 @@ from typing import Any
 
 from .._cluster.api import ApiError
 from .._cluster.objects import dig, name_of
-from .._common import words
 from .._govern import classes, rules
 from .._govern.facts import drifts
 from .._preflight.finding import Finding, warning

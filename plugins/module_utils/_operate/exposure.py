@@ -14,6 +14,7 @@ from . import manifests
 from .live import LiveService, command_line, connector_of, server_of, variables_of
 
 _SERVE, _OPERATE = "Run the serve playbook", "Run the operate playbook"
+_UNDO = "Undo that in the LLMInferenceService, or in its presets"
 _EVERYONE = ("system:authenticated", "system:authenticated:oauth", "system:unauthenticated", "system:serviceaccounts")
 # Each lets its holder start a pod, and so mount the cache.
 _WRITERS = ("admin", "edit", "cluster-admin")
@@ -56,16 +57,16 @@ def endpoints(live: LiveService) -> Iterator[Finding]:
         variables, line = variables_of(spec), command_line(spec)
         for name, why in EXPOSING_VARIABLES.items():
             if variables.get(name, "0").lower() not in ("", "0", "false"):
-                yield Finding(f"{name} is on. {why}", _SERVE)
+                yield Finding(f"{name} is on. {why}", _UNDO)
         for flag, why in EXPOSING_FLAGS.items():
             if re.search(rf"(^|[\s'\"]){flag}", line.replace("_", "-")):
-                yield Finding(f"vLLM is given {flag}. {why}", _SERVE)
+                yield Finding(f"vLLM is given {flag}. {why}", _UNDO)
         if server_of(spec).get("envFrom"):
-            yield Finding("The server takes variables through envFrom, which cannot be checked", _SERVE)
+            yield Finding("The server takes variables through envFrom, which cannot be checked", _UNDO)
         if re.search(r"""type\W+p2p|P2p\w*Connector""", line):
-            yield Finding(f"The service has a p2p tier. {PEER_TO_PEER}", _SERVE)
+            yield Finding(f"The service has a p2p tier. {PEER_TO_PEER}", _UNDO)
         if connector_of(spec).get("secondary_tiers") and variables.get("PYTHONHASHSEED") != "0":
-            yield Finding("PYTHONHASHSEED has been changed, so replicas do not find each other's blocks", _SERVE)
+            yield Finding("PYTHONHASHSEED has been changed, so replicas do not find each other's blocks", _UNDO)
 
 
 def _is_caller(peer: Object) -> bool:
@@ -93,12 +94,15 @@ def network(live: LiveService) -> Iterator[Finding]:
 def accounts(live: LiveService) -> Iterator[Finding]:
     retention = manifests.retention_name(live)
     if any(spec.get("serviceAccountName") != live.name for spec in _specs(live)):
-        yield Finding("The servers do not run under their own service account", _SERVE)
+        yield Finding("The servers do not run under their own service account", _UNDO)
     sources = (
         s for pod in live.pods for v in pod["spec"]["volumes"] for s in dig(v, "projected", "sources", default=[])
     )
     if any("serviceAccountToken" in source for source in sources):
-        yield Finding("The servers have a token for the cluster's API", f"{_SERVE}, and replace the pods")
+        yield Finding(
+            "The servers have a token for the cluster's API",
+            "Turn automountServiceAccountToken off, and replace the pods",
+        )
     for binding in live.survey.all("RoleBinding") + live.survey.all("ClusterRoleBinding"):
         is_ours = ref(binding) == live.ref("RoleBinding", retention) and binding["roleRef"]["name"] == retention
         for subject in binding.get("subjects") or []:
@@ -132,7 +136,7 @@ def _privileges(pod: Object) -> Iterator[str]:
 
 def pods(live: LiveService) -> Iterator[Finding]:
     if privileges := dict.fromkeys(each for pod in live.pods for each in _privileges(pod)):
-        yield Finding(f"The servers' pods are not restricted: they have {', '.join(privileges)}", _SERVE)
+        yield Finding(f"The servers' pods are not restricted: they have {', '.join(privileges)}", _UNDO)
 
 
 def cache(live: LiveService) -> Iterator[Finding]:

@@ -15,8 +15,9 @@ from .._cluster.wait import Waiter
 from .._common.errors import UserError
 from .._govern.classes import copies_of
 from .._govern.facts import Facts
-from .._govern.record import arm_of, read_run
+from .._govern.record import EMPTY, arm_of, read_run
 from .._govern.rules import Record
+from .._serve.converge import converge
 from .._serve.manifests import SERVICE
 from .._serve.on_cluster import ClusterService
 from .._settings.setting import Settings
@@ -103,6 +104,9 @@ class LiveService:
     def metadata(self, name: str) -> Object:
         return {"name": name, "namespace": self.namespace, "labels": {SERVICE: self.name}}
 
+    def have(self, wanted: Object) -> None:
+        converge(self.changes, wanted)
+
     @cached_property
     def pods(self) -> list[Object]:
         return list(filter(is_active, self.place.pods()))
@@ -120,7 +124,7 @@ class LiveService:
     @cached_property
     def record(self) -> Record:
         """kvtier_run_id takes the place of the recorded run, unless it names that one."""
-        record = self.place.record()
+        record = self.place.records().get("current", EMPTY)
         if self.settings["run_id"] not in (None, dig(record, "run", "id")):
             return {**record, "run": read_run(self.settings, arm_of(self._facts(record)))}
         return record

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._cluster.api import ApiError
-from .._cluster.objects import Object, dig, ref
 from .._cluster.merges import settings_in
+from .._cluster.objects import Object, dig, ref
 from .._cluster.teardown import MONITORING
 from .._common import words
 from .._common.errors import UserError, suggestion
@@ -16,7 +16,7 @@ from .._common.writing import json_text, write_files
 from .._monitoring import alerts, dashboard, queries
 from .._serve.isolation import network_policy
 from .._serve.manifests import SERVICE
-from .._serve.refusals import refuse_all
+from .._serve.refusals import refuse
 from .._tier import layout
 from . import manifests
 from .jobs import run_job
@@ -46,8 +46,8 @@ def _problems(live: LiveService) -> Iterator[str]:
     reviewed = live.record["settings"].get("retention_age") if live.record["reviews"].get("retention_review") else None
     if live.is_production and reviewed and age > reviewed:
         yield (
-            f"kvtier_retention_age is {layout.span(age)}, and the retention review was of {layout.span(reviewed)}. Have "
-            "it reviewed again, and give the serve playbook both."
+            f"kvtier_retention_age is {layout.span(age)}, and the retention review was of {layout.span(reviewed)}. "
+            "Have it reviewed again, and give the serve playbook both."
         )
     is_down = live.replicas == 1 and live.facts["tiers"] and settings["retention_mode"] != "dry_run"
     if live.is_production and is_down and not settings["allow_downtime"]:
@@ -67,7 +67,7 @@ def _warnings(live: LiveService, service: queries.Service) -> Iterator[str]:
         )
     try:
         if not settings_in(dig(live.cluster.get(MONITORING), "data", "config.yaml")).get("enableUserWorkload"):
-            yield "User workload monitoring is off, so nothing is scraped and no alert fires. Run the platform playbook."
+            yield "User workload monitoring is off, so no alert can fire. Run the platform playbook."
     except ApiError as error:
         if error.status != 403:
             raise
@@ -82,14 +82,14 @@ def _downtime(live: LiveService) -> str:
         else f"Each is out for {start}, while the others serve"
     )
     age = layout.span(live.settings["retention_age"])
-    return f"Retention restarts the replicas one at a time, within every {age} and when a volume nears its limit. {effect}."
+    return f"Retention restarts each replica in turn, within every {age} and as a volume nears its limit. {effect}."
 
 
 def _console_dashboard(live: LiveService, service: queries.Service) -> None:
     board = dashboard.console_dashboard(service)
     board["metadata"]["labels"][SERVICE] = live.name
     try:
-        live.changes.converge(board)
+        live.have(board)
     except ApiError as error:
         if error.status != 403:
             raise
@@ -118,7 +118,7 @@ def _run_retention(live: LiveService, dry_run: bool) -> list[str]:
 def _retention(live: LiveService) -> list[str]:
     mode, schedule = live.settings["retention_mode"], manifests.retention_schedule(live)
     for wanted in (manifests.code(live), *manifests.retention_account(live)):
-        live.changes.converge(wanted)
+        live.have(wanted)
     if mode == "dry_run":
         return _run_retention(live, dry_run=True)
     if live.facts["tiers"]:
@@ -128,26 +128,26 @@ def _retention(live: LiveService) -> list[str]:
     lines = _run_retention(live, dry_run=True) if is_new else []
     if mode == "now":
         lines = _run_retention(live, dry_run=False)
-    live.changes.converge(schedule)
+    live.have(schedule)
     _note_schedule(live)
     return lines
 
 
 def operate(live: LiveService) -> dict[str, Any]:
-    service, changes = watched(live), live.changes
-    refuse_all("Nothing was changed", _problems(live))
+    service = watched(live)
+    refuse(_problems(live), "Nothing was changed")
     for warning in _warnings(live, service):
         live.wait.say(f"Warning: {warning}")
-    changes.converge({"kind": "NetworkPolicy", "metadata": live.metadata(live.name), "spec": network_policy(live.name)})
+    live.have({"kind": "NetworkPolicy", "metadata": live.metadata(live.name), "spec": network_policy(live.name)})
     rule = alerts.prometheus_rule(service)
-    changes.converge({**rule, "metadata": live.metadata(rule["metadata"]["name"])})
+    live.have({**rule, "metadata": live.metadata(rule["metadata"]["name"])})
     if live.order:
-        changes.converge(manifests.tier_monitor(live))
+        live.have(manifests.tier_monitor(live))
     _console_dashboard(live, service)
     file = service_folder(live.settings) / "grafana.json"
     board = {file.name: json_text(dashboard.grafana_dashboard(service))}
     written = write_files(file.parent, board, live.cluster.check_mode)
     lines = _retention(live) if live.needs_retention else []
     acted = any(line.startswith(("erase", "start", "replace")) for line in lines)
-    result = changes.result()
+    result = live.changes.result()
     return {**result, "changed": result["changed"] or bool(written) or acted, "grafana": str(file), "retention": lines}

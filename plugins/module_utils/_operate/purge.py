@@ -24,7 +24,7 @@ from .live import LiveService, service_folder
 
 # On a service that a purge has stopped, so that the next one starts it again if this one is killed.
 PURGING = "kvtier.offload/purging"
-LIMITS = "Files are unlinked, not overwritten, and memory is released, not zeroed. Snapshots, backups and logs are not touched."
+LIMITS = "Files were unlinked and memory was released; neither was overwritten. Snapshots and backups were not touched."
 Say = Callable[[str], None]
 
 
@@ -99,7 +99,7 @@ def purge_on_host(host: Host) -> dict[str, Any]:
     if live is None:
         raise UserError(f"{settings['host']} has no service {settings['service_name']}. Set kvtier_service_name.")
     spec = {key: value for key, value in live.spec.items() if key != "replicas_down"}
-    place.require_key(spec)
+    place.require_key(spec, is_same=True)
     _announce(settings, host.say, live.start_seconds, host.check_mode)
     if host.check_mode:
         return {"changed": True}
@@ -113,6 +113,13 @@ def purge_on_host(host: Host) -> dict[str, Any]:
         place.apply(spec)
         record.add(serving_again_at=_now())
     return record.result()
+
+
+def _cluster_user(live: LiveService) -> str:
+    review = live.cluster.create(
+        {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview", "metadata": {}}
+    )
+    return str(review["status"]["userInfo"]["username"])
 
 
 def _own_volumes(live: LiveService, pods: list[Object]) -> list[Object]:
@@ -183,10 +190,10 @@ def purge_on_cluster(live: LiveService) -> dict[str, Any]:
     if cluster.check_mode:
         return {"changed": True}
     if live.claims:
-        live.changes.converge(manifests.code(live))
+        live.have(manifests.code(live))
     notes, pods = dig(live.found, "metadata", "annotations", default={}), place.pods()
     restarts, local = notes.get(layout.STOP) != "true" or PURGING in notes, _own_volumes(live, pods)
-    record, volumes = Record(live.settings, f"{cluster.url}, namespace {live.namespace}", cluster.user()), {}
+    record, volumes = Record(live.settings, f"{cluster.url}, namespace {live.namespace}", _cluster_user(live)), {}
     with record.step():
         place.stop({PURGING: record.content["began_at"]} if restarts else {})
         record.add(servers_ended=list(map(name_of, pods)))

@@ -8,6 +8,7 @@ from .._common import words
 from .._results.recommendation import Results
 from . import findings, measured
 from .document import Block, Document, Heading, Items, Paragraph, Table
+from .signoff import sign_off
 
 _BASES = {
     "measured": "timed on real hardware",
@@ -119,7 +120,7 @@ def compose(results: Results) -> Document:
     sections = [
         *((section, results) for section in (_recommendation, *(measured.SECTIONS if is_measured else ()))),
         *((section, predicted) for section in findings.SECTIONS),
-        *((section, results) for section in (_sizes, _inputs)),
+        *((section, results) for section in (sign_off, _sizes, _inputs)),
     ]
     return Document(
         title=f"KV cache offload {'proof of concept' if is_measured else 'assessment'}",

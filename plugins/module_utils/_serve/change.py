@@ -36,6 +36,12 @@ class Place(Protocol):
     def keep(self, spec: Spec) -> None:
         """Store it beside the service, where any controller finds it."""
 
+    def records(self) -> dict[str, Any]:
+        """What `keep_records` was last given, or nothing."""
+
+    def keep_records(self, records: dict[str, Any]) -> None:
+        """Store them beside the service."""
+
     def agrees(self, live: Spec, wanted: Spec) -> bool:
         """Whether nothing needs to change."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+import time
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,9 @@ from math import ceil
 from .._cluster.objects import GPU, Object
 from .._cluster.pods import literal, tolerations
 from .._results.evidence import digest
+from .._tier import layout
+from . import sidecar
+from .isolation import network_policy
 from .scheduler import scheduler_config
 from .service import GIB, Service
 
@@ -20,7 +24,7 @@ PRODUCT = "nvidia.com/gpu.product"
 # In each pod's environment: a hash of the spec that it was made from.
 SPEC_HASH = "KVTIER_SPEC"
 _PROBE_SECONDS, _STARTUP_SECONDS = 2, 3600
-_CALLERS = ("openshift-ingress", "openshift-user-workload-monitoring")
+_GENERATION = "@generation@"
 
 
 def for_eval(arguments: Sequence[str]) -> str:
@@ -56,6 +60,8 @@ class Manifests:
     labels: Mapping[str, str] = field(default_factory=dict)
     # What a tier with no size of its own is expected to need.
     expected_bytes: float = 0
+    # Not a trial's, so its tiers need retention.
+    is_lasting: bool = False
 
     def metadata(self, suffix: str = "") -> Object:
         name = self.service.name
@@ -68,7 +74,14 @@ class Manifests:
     @property
     def roots(self) -> list[str]:
         folder = self.service.cache_folder(self.image)
-        return [f"{mount_of(position)}/{folder}" for position in range(len(self.service.tiers))]
+        return [
+            f"{mount_of(position)}/{folder}" + f"/{_GENERATION}" * (self.is_lasting and tier["shared"])
+            for position, tier in enumerate(self.service.tiers)
+        ]
+
+    @property
+    def has_sidecar(self) -> bool:
+        return self.is_lasting and bool(self.service.tiers)
 
     def claim_name(self, tier: Object) -> str | None:
         """None for a volume that comes and goes with each pod. A calibration's client must mount it too."""
@@ -76,12 +89,14 @@ class Manifests:
             return str(self.metadata(f"cache-{digest([tier['name'], tier['storage_class']])[:6]}")["name"])
         return None
 
+    def _claim_bytes(self, tier: Object) -> float:
+        return tier["size"] or max(GIB, 4 * self.service.cpu_bytes, self.expected_bytes)
+
     def _claim_spec(self, tier: Object) -> Object:
-        size = tier["size"] or max(GIB, 4 * self.service.cpu_bytes, self.expected_bytes)
         return {
             "storageClassName": tier["storage_class"],
             "accessModes": ["ReadWriteMany" if tier["shared"] else "ReadWriteOnce"],
-            "resources": {"requests": {"storage": _mebibytes(size)}},
+            "resources": {"requests": {"storage": _mebibytes(self._claim_bytes(tier))}},
         }
 
     @property
@@ -90,22 +105,17 @@ class Manifests:
             return None
         return self.service.settings["hf_token_secret"] or (self.metadata("hub")["name"] if self.hf_token else None)
 
-    def _network_policy(self) -> Object:
-        """The workload's own Service and its pods' addresses bypass the gateway's authentication."""
-        names = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": list(_CALLERS)}
-        return {
-            "podSelector": {"matchLabels": workload_labels(self.service.name)},
-            "policyTypes": ["Ingress"],
-            "ingress": [{"from": [{"podSelector": {}}, {"namespaceSelector": {"matchExpressions": [names]}}]}],
-        }
-
     def companions(self) -> list[Object]:
         settings, secret = self.service.settings, self.token_secret
         account = {"kind": "ServiceAccount", "metadata": self.metadata(), "automountServiceAccountToken": False}
         objects: list[Object] = [
             # KServe's downloader takes HF_TOKEN from the account's Secrets.
             account | ({"secrets": [{"name": secret}]} if secret else {}),
-            {"kind": "NetworkPolicy", "metadata": self.metadata(), "spec": self._network_policy()},
+            {
+                "kind": "NetworkPolicy",
+                "metadata": self.metadata(),
+                "spec": network_policy(self.service.name, is_trial=not self.is_lasting),
+            },
         ]
         if secret and not settings["hf_token_secret"]:
             token = b64encode(str(self.hf_token).encode()).decode()
@@ -114,13 +124,42 @@ class Manifests:
             if name := self.claim_name(tier):
                 metadata = {**self.metadata(), "name": name}
                 objects.append({"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": self._claim_spec(tier)})
+        if self.has_sidecar:
+            code, state = sidecar.code_name(self.service.name), layout.state_name(self.service.name)
+            first = {layout.GENERATION: layout.next_generation(None, time.time())}
+            objects += [
+                {"kind": "ConfigMap", "metadata": {**self.metadata(), "name": code}, **sidecar.code_content()},
+                {"kind": "ConfigMap", "metadata": {**self.metadata(), "name": state}, "data": first},
+            ]
         return objects
+
+    def _arguments(self) -> str:
+        """The shell puts the generation in, within quotes, so that a new one is no change of the spec."""
+        *words, last = self.service.arguments(self.roots)
+        expanded = literal(f"'\"${layout.GENERATION_VARIABLE}\"'")
+        return (
+            f"{for_eval(words)} {for_eval([last]).replace(_GENERATION, expanded if self.has_sidecar else _GENERATION)}"
+        )
+
+    def _sidecar_order(self) -> Object:
+        service = self.service
+        tiers = [
+            {
+                "name": tier["name"],
+                "path": mount_of(n),
+                "bytes": self._claim_bytes(tier),
+                "claim": self.claim_name(tier),
+            }
+            for n, tier in enumerate(service.tiers)
+        ]
+        folder, file_bytes = service.cache_folder(self.image), service.model.geometry.file_bytes
+        return {"service": service.name, "folder": folder, "file_bytes": file_bytes, "tiers": tiers}
 
     def _container(self) -> Object:
         service, settings = self.service, self.service.settings
         # OpenShift's user has no passwd entry, and torch asks for its name.
         variables = {name: literal(value) for name, value in {"USER": "vllm", **service.environment()}.items()}
-        variables["VLLM_ADDITIONAL_ARGS"] = for_eval(service.arguments(self.roots))
+        variables["VLLM_ADDITIONAL_ARGS"] = self._arguments()
         resources = {GPU: str(service.gpus), "memory": _mebibytes(service.memory_bytes)}
         millicores = round(1000 * service.cores)
         cores = f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
@@ -179,5 +218,7 @@ class Manifests:
             "template": (pod := self._pod()),
             **self._volumes(),
         }
+        if self.has_sidecar:
+            sidecar.attach(pod, self._sidecar_order(), self.image)
         pod["containers"][0]["env"].append({"name": SPEC_HASH, "value": digest(spec)[:16]})
         return {**spec, "replicas": service.replicas}

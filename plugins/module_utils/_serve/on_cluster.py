@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 from .._cluster.api import ApiError
 from .._cluster.changes import Changes, overlay
@@ -14,17 +15,19 @@ from .._cluster.objects import ENVIRONMENT, OWNER, Object, Ref, condition, dig, 
 from .._cluster.pods import restricted_namespace
 from .._cluster.probe_plan import ProbePlan
 from .._cluster.survey import Survey
-from .._cluster.teardown import SERVICE_KINDS, remove_all
+from .._cluster.teardown import remove_all, service_objects
 from .._cluster.wait import Expectation, Goal, State, Waiter, current, describe
 from .._common.errors import UserError
 from .._preflight.platform import GATEWAY, admits
+from .._tier.layout import GENERATION, STOP, began, state_name
 from . import logs
 from .capacity import products
 from .change import Live, Spec
+from .converge import converge
+from .isolation import AUTHENTICATION
 from .manifests import SERVICE, SPEC_HASH, Manifests, workload_labels
 from .service import Service
 
-STOP = "serving.kserve.io/stop"
 _PRESETS = "redhat-ods-applications"
 
 
@@ -104,6 +107,7 @@ class ClusterService:
             Ref("LLMInferenceService", name, namespace),
             Ref("ConfigMap", f"{name}-previous", namespace),
         )
+        self._records = Ref("ConfigMap", f"{name}-record", namespace)
         self._metadata: Mapping[str, Object] = metadata or {}
 
     def _named(self, target: Ref) -> Object:
@@ -132,9 +136,15 @@ class ClusterService:
             found = self._cluster.get(ref(wanted))
             if found and not is_ours(found):
                 raise UserError(f"{ref(found)} is somebody else's. Choose another kvtier_service_name.")
-            # A claim's spec is fixed once it is made.
-            update = wanted["kind"] != "PersistentVolumeClaim"
-            self._changes.ensure({**wanted, "metadata": overlay(wanted["metadata"], self._metadata)}, update)
+            marked = {**wanted, "metadata": overlay(wanted["metadata"], self._metadata)}
+            if wanted["kind"] == "NetworkPolicy":
+                converge(self._changes, marked)
+            elif name_of(wanted) == state_name(self.ref.name):
+                # The generation is retention's to move on.
+                self._changes.ensure(marked, update=not began(dig(found, "data", GENERATION)))
+            else:
+                # A claim's spec is fixed once it is made.
+                self._changes.ensure(marked, update=wanted["kind"] != "PersistentVolumeClaim")
         return len(self._changes.diffs) > before
 
     def live(self) -> Live | None:
@@ -159,6 +169,15 @@ class ClusterService:
 
     def keep(self, spec: Spec) -> None:
         self._changes.ensure({**self._named(self._kept), "data": {"spec.json": json.dumps(spec)}}, update=True)
+
+    def records(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(dig(self._cluster.get(self._records), "data", "records.json", default="{}")))
+        except (TypeError, ValueError):
+            raise UserError(f"{self._records} has been damaged. Delete it, and run the serve playbook.") from None
+
+    def keep_records(self, records: dict[str, Any]) -> None:
+        converge(self._changes, {**self._named(self._records), "data": {"records.json": json.dumps(records, indent=1)}})
 
     def agrees(self, live: Spec, wanted: Spec) -> bool:
         running = {_spec_hash(pod["spec"]) for pod in self.pods() if _is_ready(pod)}
@@ -194,10 +213,21 @@ class ClusterService:
     def _no_pods(self) -> Goal:
         return Goal(f"the pods of {self.ref} to go", lambda: State(f"{len(pods := self.pods())} left", done=not pods))
 
-    def apply(self, spec: Spec) -> None:
-        def stop(found: Object) -> None:
-            found["metadata"].setdefault("annotations", {})[STOP] = "true"
+    def stop(self, notes: Mapping[str, str]) -> None:
+        """Return when no pod is left. `notes` are further annotations."""
+        stopped = {STOP: "true", **notes}
+        self._cluster.update(self.ref, lambda found: found["metadata"].setdefault("annotations", {}).update(stopped))
+        self._wait([self._no_pods()])
 
+    def resume(self, note: str) -> None:
+        def start(found: Object) -> None:
+            for key in (STOP, note):
+                found["metadata"].get("annotations", {}).pop(key, None)
+
+        self._cluster.update(self.ref, start)
+        self._wait([self._serving(dig(self._cluster.get(self.ref), "spec"), set())])
+
+    def apply(self, spec: Spec) -> None:
         def change(found: Object) -> None:
             found["metadata"].get("annotations", {}).pop(STOP, None)
             found["spec"] = spec
@@ -210,18 +240,22 @@ class ClusterService:
             if live.is_serving and not self.restarts(live.spec, spec):
                 settled = set(map(name_of, self.pods()))
             else:
-                self._cluster.update(self.ref, stop)
-                self._wait([self._no_pods()])
+                self.stop({})
             self._cluster.update(self.ref, change)
         self._wait([self._serving(spec, settled)])
 
     def mark(self) -> bool:
-        """Bring its labels into line. Whether they changed."""
-        labels = self._metadata.get("labels", {})
-        return bool(self._cluster.update(self.ref, lambda found: found["metadata"]["labels"].update(labels)))
+        """Bring its labels into line, and turn authentication back on. Whether that changed anything."""
+
+        def change(found: Object) -> None:
+            found["metadata"]["labels"].update(self._metadata.get("labels", {}))
+            if dig(found, "metadata", "annotations", AUTHENTICATION, default="true") != "true":
+                found["metadata"]["annotations"][AUTHENTICATION] = "true"
+
+        return bool(self._cluster.update(self.ref, change))
 
     def remove(self) -> bool:
         selector = f"{OWNER}={self._changes.owner},{SERVICE}={self.ref.name}"
-        found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self.ref.namespace, selector)]
+        found = service_objects(self._cluster, self.ref.namespace, selector)
         remove_all(self._changes, self._wait, found)
         return bool(found)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +19,7 @@ from .._host.groups import CODE
 from .._settings.setting import Settings
 from . import logs
 from .change import Live, Spec
+from .refusals import is_loopback
 from .service import GIB, Service, is_wanted_gpu
 
 # With later releases of this library, vLLM 0.24.0 cannot load Gemma 4.
@@ -125,6 +128,15 @@ def weights_check(service: Service) -> dict[str, Any]:
     return {"shape": shape_of(service.model.source.config), "needs_weights": not is_random}
 
 
+def api_key() -> str | None:
+    return os.environ.get("VLLM_API_KEY", "").strip() or None
+
+
+def _key_mark() -> str:
+    """Enough to tell that the key has changed, and too little to find it."""
+    return hashlib.sha256(str(api_key()).encode()).hexdigest()[:6]
+
+
 def host_spec(service: Service, vllm: Mapping[str, Any], address: str, first_port: int) -> Spec:
     """A first port of 0 leaves each replica to take any."""
     owned = [f"{tier['path']}/kvtier-{service.name}" for tier in service.tiers]
@@ -150,6 +162,7 @@ def host_spec(service: Service, vllm: Mapping[str, Any], address: str, first_por
         "gpus": service.gpus,
         "cpu_bytes": service.cpu_bytes,
         "cache_folders": owned,
+        **({} if is_loopback(address) else {"api_key_mark": _key_mark()}),
     }
 
 
@@ -183,6 +196,17 @@ class HostService:
     def keep(self, spec: Spec) -> None:
         if "replicas_down" not in spec:
             self._note(previous=spec)
+
+    def records(self) -> dict[str, Any]:
+        return dict(self._look()[1].get("records", {}))
+
+    def keep_records(self, records: dict[str, Any]) -> None:
+        self._note(records=records)
+
+    def require_key(self, spec: Spec, is_same: bool = False) -> None:
+        """No file holds it, so a server cannot be started again without it."""
+        if "api_key_mark" in spec and (not api_key() or (is_same and spec["api_key_mark"] != _key_mark())):
+            raise UserError(f"a server on {spec['address']} needs its key. Put that in the variable VLLM_API_KEY.")
 
     def agrees(self, live: Spec, wanted: Spec) -> bool:
         return live == wanted
@@ -222,12 +246,14 @@ class HostService:
         ]
 
     def apply(self, spec: Spec) -> None:
+        self.require_key(spec)
         host, folders = self._host, spec["cache_folders"]
+        key = {"api_key": api_key()} if "api_key_mark" in spec else {}
         earlier = (self._look()[0]["order"] or {}).get("owned", [])
         host.ask("stop", group=self.group)
         limits = {"deadline": host.settings["deadline"], "scratch": folders} if self._is_trial else {}
         owned, began = sorted({*earlier, *folders}), time.monotonic()
-        host.launch(self.group, self._processes(spec), {}, spec=spec, private=folders, owned=owned, **limits)
+        host.launch(self.group, self._processes(spec), {}, spec=spec, private=folders, owned=owned, **limits, **key)
         while not all((state := self._look(host.watch_seconds)[0])["healthy"]):
             waited, cause = time.monotonic() - began, None
             if not all(state["alive"]):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from ipaddress import ip_address
 
 from .._common import words
 from .._common.errors import UserError
@@ -13,8 +15,22 @@ _OFFLOAD = "Choose the tiers with kvtier_arm, kvtier_cpu_size, kvtier_block_size
 _ONE_NODE = "A replica is one engine on one node: use kvtier_tensor_parallel and kvtier_replicas"
 _SECRET = "vLLM logs its arguments, so that would leak"
 _NO_CACHE = "Offload needs prefix caching, and every arm has it"
+PEER_TO_PEER = "A peer-to-peer tier is always refused: any caller could crash the engine (CVE-2026-94624)"
+_DEVELOPMENT = "Development endpoints run code, and are open only during calibration"
+EXPOSING_FLAGS = {
+    "--allowed-local-media-path": "It lets callers read the server's files",
+    "--enable-log-requests": "It can put prompts into logs, beyond the reach of retention and purge",
+    "--profiler-config": _DEVELOPMENT,
+}
+EXPOSING_VARIABLES = {
+    "VLLM_SERVER_DEV_MODE": _DEVELOPMENT,
+    "VLLM_TORCH_PROFILER_DIR": _DEVELOPMENT,
+    "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "It lets callers load code or weights into the server",
+    **dict.fromkeys(("VLLM_P2P_SIDE_CHANNEL_HOST", "VLLM_P2P_SIDE_CHANNEL_PORT"), PEER_TO_PEER),
+}
+_SHORTEST_KEY = 16
 _FLAGS = {
-    "--kv-transfer-config": f"{_OFFLOAD}. A peer-to-peer tier is always refused (CVE-2026-94624)",
+    "--kv-transfer-config": f"{_OFFLOAD}. {PEER_TO_PEER}",
     "--kv-offloading-size": _OFFLOAD,
     "--kv-offloading-backend": _OFFLOAD,
     "--block-size": "It changes the GPU's blocks, and so every size here. kvtier_block_size sets the files'",
@@ -32,10 +48,11 @@ _FLAGS = {
     **dict.fromkeys(("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size"), _ONE_NODE),
     **dict.fromkeys(("-tp", "-pp", "-dp", "--nnodes"), _ONE_NODE),
     **dict.fromkeys(("--api-key", "--hf-token"), _SECRET),
+    **EXPOSING_FLAGS,
 }
 _VARIABLES = {
     "PYTHONHASHSEED": "It is fixed, so that replicas name their blocks alike",
-    "VLLM_SERVER_DEV_MODE": "Development endpoints run code, and are open only during calibration",
+    **EXPOSING_VARIABLES,
     "VLLM_ADDITIONAL_ARGS": "Use kvtier_vllm_args",
     "CUDA_VISIBLE_DEVICES": "Free GPUs are chosen for you",
     "NVIDIA_VISIBLE_DEVICES": "Free GPUs are chosen for you",
@@ -85,10 +102,31 @@ def refusals(service: Service) -> list[str]:
     return list(dict.fromkeys([*_arguments(service), *_environment(service), *_model(service)]))
 
 
-def refuse(problems: list[str]) -> None:
-    if problems:
-        listed = "".join(f"\n{number}. {problem}" for number, problem in enumerate(dict.fromkeys(problems), 1))
-        raise UserError(f"No GPU was taken, and nothing was changed:{listed}")
+def is_loopback(address: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(address).is_loopback
+    return address == "localhost"
+
+
+def exposures(listen: str, api_key: str | None, is_production: bool) -> Iterator[str]:
+    """Of a server on a host, which has no gateway in front of it."""
+    if is_loopback(listen):
+        return
+    if is_production:
+        yield (
+            f"kvtier_listen is {listen}, and vLLM's key guards only some routes and travels in the clear. In "
+            "production, listen on 127.0.0.1, behind a proxy that has TLS and authentication."
+        )
+    elif len(api_key or "") < _SHORTEST_KEY:
+        yield (
+            f"kvtier_listen is {listen}, so others could use the model and probe its cache. Put a key of "
+            f"{_SHORTEST_KEY} characters or more in the environment variable VLLM_API_KEY, or listen on 127.0.0.1."
+        )
+
+
+def refuse(problems: Iterable[str], outcome: str = "No GPU was taken, and nothing was changed") -> None:
+    if listed := "".join(f"\n{number}. {problem}" for number, problem in enumerate(dict.fromkeys(problems), 1)):
+        raise UserError(f"{outcome}:{listed}")
 
 
 def doubts(service: Service) -> Iterator[str]:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .._assess.inputs import _model as sized_model
 from .._cluster.changes import Changes
-from .._cluster.objects import ENVIRONMENT, dig
+from .._cluster.objects import ENVIRONMENT, Ref, dig
 from .._cluster.survey import Survey
 from .._cluster.wait import Waiter
 from .._common.errors import UserError, about
+from .._govern import classes, rules
+from .._govern.facts import facts_of
+from .._govern.record import EMPTY, new_record
 from .._results.evidence import Run
 from .._results.results import gather
 from .._settings.setting import Settings
 from . import capacity, on_cluster
-from .change import Change
-from .on_host import Host, HostService, host_spec
-from .refusals import doubts, refusals, refuse
+from .change import Change, Live
+from .manifests import Manifests
+from .on_host import Host, HostService, api_key, host_spec
+from .refusals import doubts, exposures, refusals, refuse
 from .service import Service, can_serve
 from .weights import find_weights, pinned
 
@@ -53,8 +58,31 @@ def wanted_service(settings: Settings, say: Say) -> Service:
     return Service(service.name, settings, model, pinned(weights), arm, replicas) if service.tiers else service
 
 
+def _keep_records(change: Change, records: dict[str, Any]) -> bool:
+    changed = records != change.place.records()
+    if changed and not change.check_mode:
+        change.place.keep_records(records)
+    return changed
+
+
 def _without_a_spec(change: Change) -> dict[str, Any]:
-    return change.remove() if change.settings["service_state"] == "absent" else change.back()
+    if change.settings["service_state"] == "absent":
+        return change.remove()
+    result, records = change.back(), change.place.records()
+    if records.get("previous"):
+        result["changed"] |= _keep_records(change, {**records, "current": records["previous"]})
+    return result
+
+
+def _record(change: Change, record: rules.Record, was: Live | None, result: dict[str, Any]) -> bool:
+    """The earlier record is kept whenever the earlier spec is, to go back with it."""
+    records = change.place.records()
+    previous = records.get("current" if "diff" in result and was and was.is_serving else "previous")
+    return _keep_records(change, {"current": record, "previous": previous})
+
+
+def _is_production(settings: Settings, live: Live | None) -> bool:
+    return settings["environment"] == "production" or bool(live and live.is_production)
 
 
 def serve_on_host(host: Host) -> dict[str, Any]:
@@ -65,11 +93,34 @@ def serve_on_host(host: Host) -> dict[str, Any]:
         return {**_without_a_spec(change), "urls": place.urls if settings["service_state"] == "previous" else []}
     service, live = wanted_service(settings, host.say), place.live()
     leaving = live.spec if live and live.is_serving else None
-    refuse([*host.obstacles(service), *filter(None, [host.shortage(service, leaving)])])
+    is_production, earlier = _is_production(settings, live), place.records().get("current", EMPTY)
+    exposed = exposures(settings["listen"], api_key(), is_production)
+    refuse([*exposed, *host.obstacles(service), *filter(None, [host.shortage(service, leaving)])])
     service, vllm = host.with_checked_weights(service), host.vllm()
+    copies = {tier["name"]: settings["stated_copies"] for tier in service.tiers if tier["shared"]}
+    record = new_record(settings, facts_of(service, vllm["version"], copies), earlier)
+    refuse(rules.refusals(record) if is_production else [])
     result = change.to(host_spec(service, vllm, settings["listen"], settings["port"]))
-    changed = place.mark() | result["changed"] | vllm["installed"]
+    changed = place.mark() | _record(change, record, live, result) | result["changed"] | vllm["installed"]
     return {**result, "changed": changed, "urls": place.urls, "model": service.served_name, "arm": service.arm}
+
+
+def _judged(
+    survey: Survey, manifests: Manifests, earlier: rules.Record, is_production: bool
+) -> tuple[rules.Record, list[str]]:
+    """Its record, and what the rules hold against it."""
+    settings, service = survey.settings, manifests.service
+    shared = (tier for tier in service.tiers if tier["shared"])
+    copies = {
+        tier["name"]: classes.copies_of(survey, tier["storage_class"], settings["stated_copies"]) for tier in shared
+    }
+    facts = {**facts_of(service, manifests.image, copies), "weights": service.weights.uri}
+    record = new_record(settings, facts, earlier)
+    found = classes.findings(survey, facts["tiers"], settings["require_encryption"], is_production)
+    return record, [
+        *(str(each) for each in found if each.is_problem),
+        *(rules.refusals(record) if is_production else []),
+    ]
 
 
 def serve_on_cluster(survey: Survey, wait: Waiter, hf_token: str | None) -> dict[str, Any]:
@@ -82,11 +133,20 @@ def serve_on_cluster(survey: Survey, wait: Waiter, hf_token: str | None) -> dict
     if settings["service_state"] != "present":
         result = _without_a_spec(change)
     else:
-        service = wanted_service(settings, wait.say)
-        place.live()
+        service, live = wanted_service(settings, wait.say), place.live()
         no_room = capacity.shortage(survey, service, [pod["metadata"]["uid"] for pod in place.pods()])
-        refuse([*on_cluster.obstacles(survey, service, namespace), *filter(None, [no_room])])
-        manifests = on_cluster.manifests_for(survey, service, namespace, hf_token)
+        problems = [*on_cluster.obstacles(survey, service, namespace), *filter(None, [no_room])]
+        try:
+            manifests = replace(on_cluster.manifests_for(survey, service, namespace, hf_token), is_lasting=True)
+            record, unmet = _judged(
+                survey, manifests, place.records().get("current", EMPTY), _is_production(settings, live)
+            )
+        except UserError as error:
+            unmet = [str(error)]
+        refuse(problems + unmet)
         result = change.to(manifests.spec(), lambda: place.prepare(manifests))
-        result |= {"changed": place.mark() | result["changed"], "model": service.served_name, "arm": service.arm}
+        changed = place.mark() | _record(change, record, live, result) | result["changed"]
+        result |= {"changed": changed, "model": service.served_name, "arm": service.arm}
+        if service.tiers and not cluster.get(Ref("CronJob", f"{name}-retention", namespace)):
+            wait.say("Warning: nothing deletes from the storage tiers until the operate playbook has been run.")
     return {**result, "urls": list(filter(None, [dig(cluster.get(place.ref), "status", "url")]))}
