@@ -3,8 +3,8 @@
 import json
 import os
 import random
-import re
 import ssl
+import subprocess
 import threading
 import time
 import urllib.request
@@ -143,6 +143,7 @@ def test_the_monitor_finds_every_series_of_the_dashboard(site):
 
     def is_complete():
         page = fetch(f"http://{pod['status']['podIP']}:{ports[endpoint['port']]}{endpoint['path']}")
+        subprocess.run(["promtool", "check", "metrics"], input=page, text=True, check=True)
         found = {each.name: each.samples for each in text_string_to_metric_families(page)}
         # The last bucket but +Inf has the reads that succeeded.
         return all(found[each.name] for each in series.ALL) and found[series.PROBE_READ.name][-4].value
@@ -232,22 +233,32 @@ spec: {storageClassName: single, accessModes: [ReadWriteMany], resources: {reque
     kubectl("delete", "rolebinding/extra", "pvc/other", *HERE, "--wait=false")
 
 
-def test_purge_needs_consent_and_leaves_no_block(site):
-    """With a node-local tier too, which the run did not measure, so the service first leaves production."""
-    kubectl("label", "llminferenceservice", "kvtier", *HERE, "kvtier.offload/environment-")
-    settings = {"results_dir": site["results_dir"]}
-    succeed("serve", tiers=[NVME, *site["tiers"]])
-    client, (pod,) = Client(), servers()
-    eventually(lambda: client.cached("secret") and len(volumes()) == 2 and all(map(blocks, volumes().values())))
-    before = volumes()
+def fill(conversation):
+    client = Client()
+    eventually(lambda: client.cached(conversation, files=20) and all(map(blocks, volumes().values())))
+    return volumes()
 
-    dry = succeed("operate", retention_mode="dry_run", retention_size="1Mi", **settings)
-    assert re.search(f"nvme of {pod} holds 1 MiB of 1 MiB", dry.stdout)
+
+def test_a_node_local_tier_is_cleared_with_its_pod(site):
+    """The run did not measure that tier, so the service first leaves production."""
+    kubectl("label", "llminferenceservice", "kvtier", *HERE, "kvtier.offload/environment-")
+    kubectl("patch", "configmap", "kvtier-cache-state", *HERE, "-p", '{"data": {"rest_until": null}}')
+    succeed("serve", tiers=[{**NVME, "size": "1Mi"}, *site["tiers"]])
+    (pod,), volume = servers(), fill("local")[f"{next(iter(servers()))}-kv-cache-secondary-0"]
+    settings = {"results_dir": site["results_dir"], "retention_interval": "24h"}
+    assert f"replace pod {pod}: nvme of {pod} holds 1.2" in succeed("operate", retention_mode="now", **settings).flat
+    eventually(lambda: not volume.exists())
+    assert Client().cached("local", files=20), "the shared tier keeps what it had"
+
+
+def test_purge_needs_consent_and_leaves_no_block(site):
+    (pod,), before, settings = servers(), fill("secret"), {"results_dir": site["results_dir"]}
+    assert len(before) == 2
     assert stop("purge", "Downtime: every replica stops", "kvtier_allow_purge", **settings) == []
     assert all(map(blocks, before.values()))
     succeed("purge", allow_purge=True, **settings)
     assert not [file for volume in (*before.values(), *volumes().values()) for file in blocks(volume)]
-    assert Client().cached("secret") == 0
+    assert Client().cached("secret", files=20) == 0
     (path,) = site["results_dir"].glob("services/*/*/purge-*.json")
     record = json.loads(path.read_text())
     assert (record["verified"], record["servers_ended"], len(record["node_local_volumes_deleted"])) == (True, [pod], 1)

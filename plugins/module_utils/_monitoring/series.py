@@ -33,7 +33,7 @@ PROBE_READ = Series(
 RETENTION_SUCCESS = Series(
     "kv_tier_retention_last_success_timestamp_seconds",
     "gauge",
-    "When retention last finished without an error. Before its first run, when it was set up.",
+    "When retention last finished, or replaced a replica, without an error. Before its first run, when it was set up.",
 )
 RETENTION_INTERVAL = Series("kv_tier_retention_interval_seconds", "gauge", "The time between runs of retention.")
 ALL = (USED_BYTES, CAPACITY_BYTES, USED_INODES, CAPACITY_INODES, PROBE_READ, RETENTION_SUCCESS, RETENTION_INTERVAL)

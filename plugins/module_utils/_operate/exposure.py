@@ -15,6 +15,11 @@ from .live import LiveService, command_line, connector_of, server_of, variables_
 
 _SERVE, _OPERATE = "Run the serve playbook", "Run the operate playbook"
 _UNDO = "Undo that in the LLMInferenceService, or in its presets"
+_PLATFORM = {
+    "kubernetes.io/metadata.name": {*CALLERS, "openshift-monitoring", "redhat-ods-monitoring"},
+    "network.openshift.io/policy-group": {"ingress", "monitoring"},
+    "policy-group.network.openshift.io/ingress": {""},
+}
 _EVERYONE = ("system:authenticated", "system:authenticated:oauth", "system:unauthenticated", "system:serviceaccounts")
 # Each lets its holder start a pod, and so mount the cache.
 _WRITERS = ("admin", "edit", "cluster-admin")
@@ -70,8 +75,13 @@ def endpoints(live: LiveService) -> Iterator[Finding]:
 
 
 def _is_caller(peer: Object) -> bool:
+    """The gateway or the cluster's monitoring, by any of the labels that name them."""
     selector = peer.get("namespaceSelector") or {}
-    return dig(selector, "matchLabels", "kubernetes.io/metadata.name") in CALLERS
+    rules = [(key, [value]) for key, value in selector.get("matchLabels", {}).items()]
+    rules += [
+        (each["key"], each["values"]) for each in selector.get("matchExpressions", []) if each["operator"] == "In"
+    ]
+    return any(set(values) <= _PLATFORM.get(key, set()) for key, values in rules)
 
 
 def network(live: LiveService) -> Iterator[Finding]:

@@ -124,7 +124,7 @@ class LiveService:
     @cached_property
     def record(self) -> Record:
         """kvtier_run_id takes the place of the recorded run, unless it names that one."""
-        record = self.place.records().get("current", EMPTY)
+        record: Record = self.place.records().get("current", EMPTY)
         if self.settings["run_id"] not in (None, dig(record, "run", "id")):
             return {**record, "run": read_run(self.settings, arm_of(self._facts(record)))}
         return record

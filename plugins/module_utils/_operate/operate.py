@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from .._cluster.api import ApiError
@@ -124,30 +125,33 @@ def _retention(live: LiveService) -> list[str]:
     if live.facts["tiers"]:
         live.wait.say(_downtime(live))
     # A new schedule is tried first, so that one which cannot work fails here and not at night.
-    is_new = mode == "schedule" and not live.cluster.get(ref(schedule))
-    lines = _run_retention(live, dry_run=True) if is_new else []
-    if mode == "now":
-        lines = _run_retention(live, dry_run=False)
+    is_new = not live.cluster.get(ref(schedule))
+    lines = _run_retention(live, dry_run=mode != "now") if is_new or mode == "now" else []
     live.have(schedule)
     _note_schedule(live)
     return lines
 
 
-def operate(live: LiveService) -> dict[str, Any]:
-    service = watched(live)
-    refuse(_problems(live), "Nothing was changed")
+def _monitoring(live: LiveService, service: queries.Service, file: Path) -> bool:
+    """Whether Grafana's file changed."""
     for warning in _warnings(live, service):
         live.wait.say(f"Warning: {warning}")
-    live.have({"kind": "NetworkPolicy", "metadata": live.metadata(live.name), "spec": network_policy(live.name)})
     rule = alerts.prometheus_rule(service)
     live.have({**rule, "metadata": live.metadata(rule["metadata"]["name"])})
     if live.order:
         live.have(manifests.tier_monitor(live))
     _console_dashboard(live, service)
-    file = service_folder(live.settings) / "grafana.json"
     board = {file.name: json_text(dashboard.grafana_dashboard(service))}
-    written = write_files(file.parent, board, live.cluster.check_mode)
+    return bool(write_files(file.parent, board, live.cluster.check_mode))
+
+
+def operate(live: LiveService) -> dict[str, Any]:
+    service, file, written = watched(live), service_folder(live.settings) / "grafana.json", False
+    refuse(_problems(live), "Nothing was changed")
+    if live.settings["retention_mode"] != "dry_run":
+        live.have({"kind": "NetworkPolicy", "metadata": live.metadata(live.name), "spec": network_policy(live.name)})
+        written = _monitoring(live, service, file)
     lines = _retention(live) if live.needs_retention else []
     acted = any(line.startswith(("erase", "start", "replace")) for line in lines)
     result = live.changes.result()
-    return {**result, "changed": result["changed"] or bool(written) or acted, "grafana": str(file), "retention": lines}
+    return {**result, "changed": result["changed"] or written or acted, "grafana": str(file), "retention": lines}

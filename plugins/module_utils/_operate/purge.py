@@ -15,6 +15,7 @@ from .._common import words
 from .._common.errors import UserError
 from .._common.writing import json_text, write_files
 from .._probe.pod import unpack
+from .._serve.on_cluster import PURGING
 from .._serve.on_host import Host, HostService
 from .._settings.setting import Settings
 from .._tier import layout
@@ -22,8 +23,6 @@ from . import manifests
 from .jobs import run_job
 from .live import LiveService, service_folder
 
-# On a service that a purge has stopped, so that the next one starts it again if this one is killed.
-PURGING = "kvtier.offload/purging"
 LIMITS = "Files were unlinked and memory was released; neither was overwritten. Snapshots and backups were not touched."
 Say = Callable[[str], None]
 
@@ -186,7 +185,7 @@ def _keep_in_cluster(live: LiveService, record: Record) -> None:
 def purge_on_cluster(live: LiveService) -> dict[str, Any]:
     cluster, place, serving = live.cluster, live.place, live.place.live()
     _require_no_readers(live, own_too=False)
-    _announce(live.settings, live.wait.say, serving and serving.start_seconds, cluster.check_mode)
+    _announce(live.settings, live.wait.say, serving.start_seconds if serving else None, cluster.check_mode)
     if cluster.check_mode:
         return {"changed": True}
     if live.claims:
@@ -206,7 +205,7 @@ def purge_on_cluster(live: LiveService) -> dict[str, Any]:
     record.judge(volumes)
     with record.step():
         if restarts:
-            place.resume(PURGING)
+            place.resume()
             record.add(serving_again_at=_now())
     _keep_in_cluster(live, record)
     return record.result()

@@ -36,10 +36,8 @@ def _evidence(results: Results, arm: str, name: str) -> Table:
 def _growth(results: Results, arm: str) -> str:
     advice = results["recommendation"]
     load = (arm, advice["concurrency"], advice["replicas"])
-    entry = next(
-        (each for each in results["arms"] if (each["name"], each["concurrency"], each["replicas"]) == load), {}
-    )
-    storage = (entry.get("predicted") or {}).get("storage")
+    entries = (each for each in results["arms"] if (each["name"], each["concurrency"], each["replicas"]) == load)
+    storage = next((each["predicted"].get("storage") for each in entries if each["predicted"]), None)
     if not storage or not storage.get("offered_bytes_per_second"):
         return ""
     hourly = 3600 * storage["offered_bytes_per_second"] / storage["devices"]

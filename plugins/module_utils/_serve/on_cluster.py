@@ -28,6 +28,8 @@ from .isolation import AUTHENTICATION
 from .manifests import SERVICE, SPEC_HASH, Manifests, workload_labels
 from .service import Service
 
+# On a service that a purge has stopped, so that the next one starts it again if this one is killed.
+PURGING = "kvtier.offload/purging"
 _PRESETS = "redhat-ods-applications"
 
 
@@ -95,6 +97,11 @@ def _start_seconds(pod: Object) -> float:
 
 def _is_ready(pod: Object) -> bool:
     return condition(pod, "Ready").get("status") == "True" and not dig(pod, "metadata", "deletionTimestamp")
+
+
+def _unstop(found: Object) -> None:
+    for key in (STOP, PURGING):
+        found["metadata"].get("annotations", {}).pop(key, None)
 
 
 class ClusterService:
@@ -219,17 +226,13 @@ class ClusterService:
         self._cluster.update(self.ref, lambda found: found["metadata"].setdefault("annotations", {}).update(stopped))
         self._wait([self._no_pods()])
 
-    def resume(self, note: str) -> None:
-        def start(found: Object) -> None:
-            for key in (STOP, note):
-                found["metadata"].get("annotations", {}).pop(key, None)
-
-        self._cluster.update(self.ref, start)
+    def resume(self) -> None:
+        self._cluster.update(self.ref, _unstop)
         self._wait([self._serving(dig(self._cluster.get(self.ref), "spec"), set())])
 
     def apply(self, spec: Spec) -> None:
         def change(found: Object) -> None:
-            found["metadata"].get("annotations", {}).pop(STOP, None)
+            _unstop(found)
             found["spec"] = spec
 
         live, settled = self.live(), set()

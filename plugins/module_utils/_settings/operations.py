@@ -64,7 +64,7 @@ OPERATION = (
         "retention_mode",
         one_of("schedule", "now", "dry_run"),
         "schedule",
-        "`now` also runs it once, and waits. `dry_run` shows what a run would do, and leaves the schedule as it is.",
+        "`now` also runs it once, and waits. `dry_run` shows what a run would do, and makes only its account.",
     ),
     Setting(
         "break_even_p99",

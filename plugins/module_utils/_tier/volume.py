@@ -44,7 +44,7 @@ def seed(root: int, model: str, current: str, new: str) -> None:
     """vLLM dies at start unless it finds its config.json or can write it, and by then the volume may be full."""
     if not tree.is_folder(root, model):
         return
-    with tree.inside(root, model) as folder:
+    with suppress(FileExistsError), tree.inside(root, model) as folder:
         if not tree.is_folder(folder, current):
             return
         os.mkdir(new, dir_fd=folder)
