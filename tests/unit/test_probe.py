@@ -1,6 +1,5 @@
 """The probe, with real fio on this machine's disk."""
 
-import base64
 import errno
 import json
 import os
@@ -13,7 +12,7 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_manifests import code_archive
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.pods import code_archive
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._probe import scratch
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
@@ -103,7 +102,7 @@ def test_even_sigkill_leaves_nothing(disk):
 
 
 def test_two_pods_on_one_volume_run_a_sweep_together_from_the_shipped_code(disk, tmp_path):
-    (tmp_path / "probe.zip").write_bytes(base64.b64decode(code_archive()))
+    (tmp_path / "probe.zip").write_bytes(code_archive())
     shape = asdict(replace(SHAPE, sweep=((2**17, 2),)))
     order = {"shape": shape, "together": 2, "wait_seconds": 60, "volume": str(disk), "s3": None}
     pods = [

@@ -20,7 +20,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._geometry.model imp
 from ansible_collections.kvtier.offload.plugins.module_utils._geometry.source import find_model
 from ansible_collections.kvtier.offload.plugins.module_utils._predict import sweeps
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.arms import Arm
-from ansible_collections.kvtier.offload.plugins.module_utils._predict.ranges import doubt, ranges
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.ranges import capacity_range, doubt, ranges
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.replay import Load
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.simulator import Simulator
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
@@ -111,11 +111,12 @@ def with_capacities(site, peak, none, tiered, unlimited):
     ("peak", "capacities", "decision", "arm", "words"),
     [
         (16, (10, 30, 40), "defer", "none", "Defer buying GPUs. For your peak, plan on no offload."),
-        (48, (10, 30, 40), "defer", "cpu+nvme", "With no offload they serve about 20 (16 to 24) at best"),
+        (48, (10, 30, 40), "defer", "cpu+nvme", "With no offload your GPUs serve about 20 (16 to 24) at best"),
         (49, (10, 30, 40), "cannot_tell", "cpu+nvme", "within that range"),
         (73, (10, 30, 40), "cannot_tell", "cpu+nvme", "first assess larger or faster tiers"),
-        (100, (10, 30, 40), "buy", "cpu+nvme", "Buy about 8 more GPUs."),
-        (100, (20, 22, 22), "buy", "none", "Buy about 12 more GPUs."),
+        (100, (10, 30, 40), "buy", "cpu+nvme", "Buy more GPUs: about 8 (4 to 12)."),
+        (100, (20, 22, 22), "buy", "none", "Buy more GPUs: about 12 (12 to 20)."),
+        (100, (10, 30, None), "cannot_tell", "cpu+nvme", "No limit was found"),
         (100, (0, 0, 0), "cannot_tell", None, "even alone"),
     ],
 )
@@ -123,7 +124,7 @@ def test_the_purchase_follows_capacity_and_its_range(site, peak, capacities, dec
     results = with_capacities(site, peak, *capacities)
     advice = results["recommendation"]
     assert (advice["purchase"]["decision"], advice["purchase"]["arm"]) == (decision, arm)
-    assert words in f"{advice['headline']} {advice['reasons'][0]}"
+    assert words in f"{advice['headline']} {' '.join(advice['reasons'])}"
 
 
 def test_a_tie_in_capacity_is_called_one(site):
@@ -190,6 +191,17 @@ def test_a_range_is_wider_from_data_sheets_and_near_a_cliff():
 
     flat, cliff = point(1.3, 1), point(0.3, 30)
     assert slowest("estimated", cliff) < 0.3 < slowest("estimated", flat) < slowest("calibrated", flat) < 1
+
+
+def test_a_capacitys_range_is_wider_where_the_wait_rises_slowly():
+    def span(*waits):
+        curve = [{"concurrency": load, "ttft_p95_seconds": wait} for load, wait in zip((20, 100, 105, 400), waits)]
+        found = {"max_concurrency": 100, "first_failing_concurrency": 105, "curve": curve}
+        return capacity_range(found, 10, doubt("calibrated", "calibrated", False))
+
+    assert span(1, 5, 50, 500) == [86, 120]
+    low, high = span(7, 9.9, 10.1, 15)
+    assert (low < 50, high > 200) == (True, True)
 
 
 @pytest.mark.parametrize(

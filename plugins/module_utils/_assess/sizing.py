@@ -9,6 +9,7 @@ from typing import Any
 
 from .._predict import sweeps
 from .._predict.arms import Arm
+from .._predict.ranges import capacity_range
 from .._predict.replay import Load
 from .._predict.simulator import Simulator, Task
 from .._results import verdict
@@ -64,7 +65,8 @@ class Sizing:
 
     def need_tasks(self, capacities: list[dict[str, Any]]) -> list[Task]:
         self._capacities = dict(zip(self._arms, capacities))
-        self._unlimited = capacities[-1]["max_concurrency"] if self._settings["gpus_owned"] else None
+        if self._settings["gpus_owned"] and capacities[-1]["first_failing_concurrency"]:
+            self._unlimited = capacities[-1]["max_concurrency"]
         usable = {
             name: found["max_concurrency"]
             for name, found in self._capacities.items()
@@ -87,11 +89,7 @@ class Sizing:
         targets, arms = targets_of(self._settings), {}
         for each in (each for each in self._candidates if each.arm):
             found = self._capacities[each.name]
-            failing = found["first_failing_concurrency"]
-            span = [
-                int(found["max_concurrency"] / each.doubt.worse),
-                failing and round((failing - 1) * each.doubt.better),
-            ]
+            span = capacity_range(found, targets.ttft_seconds, each.doubt)
             arms[each.name] = {"basis": each.basis, "max_concurrency_range": span, **found}
         return {
             "ttft_target_seconds": targets.ttft_seconds,

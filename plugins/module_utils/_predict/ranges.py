@@ -47,6 +47,29 @@ def _at(curve: Mapping[int, float], concurrency: int) -> float:
     return curve[low] + (curve[high] - curve[low]) * log(concurrency / low) / log(high / low)
 
 
+def _load_at(waits: Mapping[int, float], seconds: float) -> float:
+    """Where the wait first passes this long. Beyond the loads tried, it is taken to be in proportion to the load."""
+    loads = sorted(waits)
+    index = next((n for n, load in enumerate(loads) if waits[load] > seconds), len(loads))
+    if index in (0, len(loads)):
+        nearest = loads[min(index, len(loads) - 1)]
+        return nearest * seconds / waits[nearest]
+    low, high = loads[index - 1], loads[index]
+    return low + (high - low) * log(seconds / waits[low]) / log(waits[high] / waits[low])
+
+
+def capacity_range(found: Summary, target: float, error: Doubt) -> list[int | None]:
+    """Wider where the wait rises slowly with the load, since a small error in it then moves the capacity a long way."""
+    most, failing = found["max_concurrency"], found["first_failing_concurrency"]
+    waits = {point["concurrency"]: point["ttft_p95_seconds"] for point in found["curve"] if point["ttft_p95_seconds"]}
+    low, high = most / error.worse, failing and (failing - 1) * error.better
+    if most:
+        low = min(low, _load_at(waits, target / _WAIT_ERROR))
+    if most and failing and waits.get(failing, 0) > target:
+        high = max(high, _load_at(waits, target * _WAIT_ERROR))
+    return [int(low), high and round(high)]
+
+
 def ranges(
     curve: Mapping[int, Summary], concurrency: int, reruns: Sequence[Summary], error: Doubt
 ) -> dict[str, list[float]] | None:

@@ -163,24 +163,30 @@ def _grouped_bars(axes: Axes, results: Results, cases: list[verdict.Case], key: 
     for index, name in enumerate(names):
         values = [case.predicted[name][key] for case in cases]
         places = [n + (index - (len(names) - 1) / 2) * width for n in range(len(cases))]
-        # Labels sit above the range, where there is one.
-        ends = [
-            (case.predicted[name].get("range") or {}).get(key, (value or 0,) * 2) for case, value in zip(cases, values)
-        ]
-        labels = ["n/a" if value is None else words.figure(value) for value in values]
-        heights = [value or 0 for value in values]
-        errors = [[abs(height - end[side]) for height, end in zip(heights, ends)] for side in (0, 1)]
-        whiskers = {"ecolor": "#1c2430", "elinewidth": 0.8}
-        bars = axes.bar(
-            places, heights, width, yerr=errors, error_kw=whiskers, color=_colour(results, name), label=name
-        )
-        axes.bar_label(bars, labels, fontsize=8, padding=2, rotation=90 if len(cases) * len(names) > 18 else 0)
+        heights, spans = [value or 0 for value in values], [case.predicted[name].get("range") for case in cases]
+        axes.bar(places, heights, width, color=_colour(results, name), label=name)
+        for place, value, span in zip(places, values, spans):
+            if span:
+                axes.vlines(place, *span[key], color="#1c2430", linewidth=0.8)
+            if value:
+                # Over the range's line, so that the figure is not read as its end.
+                axes.annotate(
+                    words.figure(value),
+                    (place, value),
+                    (0, 3),
+                    textcoords="offset points",
+                    fontsize=8,
+                    ha="center",
+                    va="bottom",
+                    rotation=90 if len(cases) * len(names) > 18 else 0,
+                    bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
+                )
     several = len({case.replicas for case in cases}) > 1
     axes.set_xticks(
         range(len(cases)), [f"{c.concurrency} on {c.replicas}" if several else str(c.concurrency) for c in cases]
     )
     axes.grid(axis="x", visible=False)
-    axes.margins(x=0.3 if len(cases) == 1 else 0.03, y=0.22)
+    axes.margins(x=0.3 if len(cases) == 1 else 0.03, y=0.1)
 
 
 def arms(results: Results) -> str:
@@ -189,8 +195,11 @@ def arms(results: Results) -> str:
         throughput, wait = figure.subplots(2)
         _grouped_bars(throughput, results, cases, "requests_per_second")
         _grouped_bars(wait, results, cases, "ttft_mean_seconds")
+        if any(summary["completed"] for case in cases for summary in case.predicted.values()):
+            wait.set_yscale("log")
+            _label_ticks(wait.yaxis, words.figure)
         throughput.set_title("Predicted requests a second (higher is better)")
-        wait.set_title("Predicted mean wait for the first token, seconds (lower is better)")
+        wait.set_title("Predicted mean wait for the first token, seconds (lower is better; a log scale)")
         wait.set_xlabel("Concurrency" + (" on replicas" if len({case.replicas for case in cases}) > 1 else ""))
         figure.legend(*throughput.get_legend_handles_labels(), loc="outside right upper")
         return _svg(figure)

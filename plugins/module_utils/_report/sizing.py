@@ -123,7 +123,7 @@ def _tier_against_need(name: str, tier: Results, need: Results, replicas: int) -
     short = [side for side, rate in has.items() if rate < need[f"{side}_bytes_per_second"]]
     text = f"{name} reads {words.rate(has['read'])} and writes {words.rate(has['write'])}"
     text += f" for each of {sharers:,} replicas" if sharers > 1 else ""
-    text += f": less {words.series(short)} bandwidth than that." if short else ": enough."
+    text += f": less {words.series(short)} bandwidth than is needed." if short else ": enough."
     if tier["size_bytes"]:
         fills = need["written_bytes_per_day"] * sharers / tier["size_bytes"]
         text += f" At its {words.size(tier['size_bytes'])}, that is {words.figure(fills)} whole-drive writes a day."

@@ -78,8 +78,8 @@ def ranged(amount: int, span: Sequence[int | None]) -> str:
     return f"{amount:,}" if span[0] == span[1] else f"{amount:,} ({span_words(span)})"
 
 
-def _serves(name: str, fleet: Results) -> str:
-    return f"With {arm_words(name)} they serve about {ranged(fleet['capacity'], fleet['capacity_range'])}"
+def _serves(name: str, fleet: Results, gpus: str = "they") -> str:
+    return f"With {arm_words(name)} {gpus} serve about {ranged(fleet['capacity'], fleet['capacity_range'])}"
 
 
 def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple[str, str | None, str]:
@@ -95,13 +95,18 @@ def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple
         why = "The peak is within that range, so measure that configuration on your GPUs before you decide."
         return "cannot_tell", arm, f"{_serves(arm, fleets[arm])}. {why}"
     short = f"{_serves(best, fleets[best])}, and no configuration assessed reaches the peak."
+    if sizing["max_concurrency_with_unlimited_cpu"] is None:
+        return "cannot_tell", best, f"{short} No limit was found with enough CPU memory, so first assess larger tiers."
     unlimited = sizing["max_concurrency_with_unlimited_cpu"] * replicas_owned(results) // sizing["replicas"]
-    if unlimited >= peak:
-        why = f"With enough CPU memory they would serve about {unlimited:,}, so first assess larger or faster tiers."
+    # That figure is as uncertain as the best arm's.
+    if unlimited * (tops[best] or 0) >= peak * fleets[best]["capacity"]:
+        why = f"With enough CPU memory they might, at about {unlimited:,}, so first assess larger or faster tiers."
         return "cannot_tell", best, f"{short} {why}"
     needed = ranged(fleets[best]["gpus_needed"], fleets[best]["gpus_needed_range"])
     tiers = "" if best == "none" else ", if the tiers grow with them"
     why = f"Nor would an unlimited cache, at about {unlimited:,}. The peak takes about {needed} GPUs{tiers}."
+    if unlimited > verdict.THROUGHPUT_MARGIN * fleets[best]["capacity"]:
+        why += " With larger tiers it would take fewer."
     return "buy", best, f"{short} {why}"
 
 
@@ -121,16 +126,18 @@ def purchase(results: Results) -> dict[str, Any] | None:
         why,
     ]
     if arm not in (None, "none") and (alone := fleets["none"])["gpus_needed"]:
-        needed = words.plural(alone["gpus_needed"], "GPU")
-        reasons.append(f"{_serves('none', alone)} at best, and the peak would take about {needed}.")
+        gpus = words.plural(alone["gpus_needed"], "GPU")
+        reasons.append(f"{_serves('none', alone, 'your GPUs')} at best, and the peak would take about {gpus}.")
     if arm and arm.startswith("cpu+"):
         reasons.append("The storage must be emptied before it fills, or its gain is lost.")
-    headlines = {"defer": "Defer buying GPUs.", "cannot_tell": "Cannot tell yet whether to buy GPUs."}
+    headline = "Defer buying GPUs." if decision == "defer" else "Cannot tell yet whether to buy GPUs."
+    if decision == "buy":
+        span = [needed and needed - owned for needed in fleets[best]["gpus_needed_range"]]
+        headline = f"Buy more GPUs: about {ranged(fleets[best]['gpus_needed'] - owned, span)}."
     return {
         "decision": decision,
         "arm": arm,
-        "headline": headlines.get(decision)
-        or f"Buy about {words.plural(fleets[best]['gpus_needed'] - owned, 'more GPU')}.",
+        "headline": headline,
         "basis": arms[arm or "none"]["basis"],
         "provisional": results["trace"]["workload"] != "site" or sizing["ttft_target_assumed"],
         "reasons": reasons,

@@ -257,7 +257,10 @@ def recommend(results: Results) -> dict[str, Any]:
         if buying["arm"] not in (arm, None):
             elsewhere = f"With {load_words(results, case)}: {headline[0].lower()}{headline[1:]}"
             headline = f"For your peak, plan on {arm_words(buying['arm'])}. {elsewhere}"
-        headline, reasons = f"{buying['headline']} {headline}", [" ".join(buying["reasons"]), *reasons]
+        headline, reasons = (
+            f"{buying['headline']} {headline}",
+            [" ".join(buying["reasons"][:2]), *buying["reasons"][2:], *reasons],
+        )
     chosen = case.predicted[arm or "none"]
     return {
         "arm": arm,

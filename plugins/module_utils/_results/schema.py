@@ -184,7 +184,9 @@ _SIZING = _object(
         "inter_token_target_seconds": _or_null(_AMOUNT, "when none was set"),
         "replicas": _COUNT,
         "arms": {"type": "object", "additionalProperties": _CAPACITY},
-        "max_concurrency_with_unlimited_cpu": _or_null(_COUNT, "unless a purchase is in question"),
+        "max_concurrency_with_unlimited_cpu": _or_null(
+            _COUNT, "unless a purchase is in question and a limit was found"
+        ),
         "needs_concurrency": {**_COUNT, "description": "The load at which each replica's tiers are sized."},
         "cpu": {"type": "object", "additionalProperties": _CPU_NEED},
         "storage": _STORAGE_NEED,
