@@ -72,9 +72,9 @@ class Sizing:
             for name, found in self._capacities.items()
             if name not in self._case.too_slow
         }
-        if (peak := self._settings["peak_concurrency"]) and max(usable.values()):
-            concurrency = min(ceil(peak * self._case.replicas / self._fleet), max(usable.values()))
-            self._load = replace(self._load, concurrency=concurrency)
+        peak = self._settings["peak_concurrency"]
+        wanted = ceil(peak * self._case.replicas / self._fleet) if peak else self._load.concurrency
+        self._load = replace(self._load, concurrency=min(wanted, max(usable.values()) or self._load.concurrency))
         tiered = [name for name in usable if name.startswith("cpu+")]
         self._cpu_arms = ["cpu", *([max(tiered, key=usable.__getitem__)] if tiered else [])]
         return [

@@ -101,7 +101,7 @@ def cpu_need(simulator: Simulator, arm: Arm, load: Load) -> dict[str, Any]:
         if not between:
             break
         # The answer is usually within a few doublings of the given size.
-        trial = between[min(len(between) // 2, 3)] if short else between[max(-len(between), -4)]
+        trial = between[min(len(between) // 2, 1)] if short else between[max(-len(between), -4)]
         seen[trial] = simulator.sample(replace(arm, cpu_bytes=trial), load)
     curve = [
         {"cpu_bytes": size, **_figures(seen[size]), "gain": _gain(seen[size], none, best)} for size in sorted(seen)
