@@ -15,10 +15,11 @@ OLDEST := .tools/oldest/bin
 # Values travel in the environment, so that the shell never reads them.
 SETTINGS := $(foreach name,$(filter kvtier_%,$(.VARIABLES)),-e '{"$(name)": "{{ lookup(\"env\", \"$(name)\") }}"}')
 
-.PHONY: help setup test lint sanity unit integration molecule own-cluster cluster bench generate lock clean
+.PHONY: help setup test quick lint sanity unit integration monitoring doubles host oracle molecule own-cluster cluster
+.PHONY: bench generate lock clean
 
 help:  ## List the targets
-	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z_-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 setup: .venv/ready $(FIO)  ## Install Ansible, the libraries and fio into this checkout
 
@@ -35,10 +36,25 @@ serve:  ## Serve one model with the chosen tiers
 benchmark:  ## Assess, then calibrate and measure every arm on the GPUs
 poc:  ## Preflight, provisioning if asked for, and the benchmark
 teardown:  ## Remove what the collection made
+pressure:  ## Say whether a running service's cache is under pressure
+import_trace:  ## Turn a request log into a trace
+operate:  ## Dashboards, alerts and retention for a service
+audit:  ## Check a live service against its approved run
+purge:  ## Erase a service's cached prompt state
 
-test: lint sanity unit integration molecule  ## Every check that this machine can run
-	@if why=$$($(MAKE) --silent lab-check 2>&1); then $(MAKE) cluster; \
-	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)"; fi
+# The lab's tests mostly wait, so groups run side by side, the longest first.
+JOBS ?= 2
+ANYWHERE := unit integration sanity lint packaging monitoring doubles molecule $(if $(VLLM),oracle)
+test:  ## Every check that this machine can run; with VLLM=1, real vLLM too
+	@$(if $(VLLM),,echo "Left out: real vLLM, a 4 GB download. Ask for it with VLLM=1.")
+	@if why=$$($(MAKE) --silent lab-check 2>&1); then groups=cluster; \
+	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)" || exit; groups=host; fi; \
+	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going $$groups $(ANYWHERE)
+
+quick: .tools/newest/ready .tools/python-3.9/ready  ## For everyday work: ruff and the core's tests
+	$(NEWEST)/ruff check
+	$(NEWEST)/ruff format --check
+	$(NEWEST)/pytest tests/unit
 
 lint: .tools/newest/ready  ## ruff, mypy and ansible-lint
 	$(NEWEST)/ruff check
@@ -59,6 +75,18 @@ integration: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ##
 	$(OLDEST)/pytest tests/playbooks
 	$(NEWEST)/pytest tests/playbooks
 
+monitoring: .tools/newest/ready  ## Dashboards and alerts, with real Prometheus
+	$(NEWEST)/pytest -n 0 tests/monitoring
+
+doubles: .tools/newest/ready .tools/python-3.9/ready doubles-setup  ## The vLLM double, against the recordings
+	$(NEWEST)/pytest -n 0 tests/doubles
+
+host: .tools/oldest/ready doubles-setup  ## Serving and measuring on a host, with real AIPerf
+	$(OLDEST)/pytest -n 0 tests/host
+
+oracle: .tools/newest/ready .tools/vllm/ready  ## Our arguments and file sizes, against real vLLM
+	$(NEWEST)/pytest -n 0 tests/oracle
+
 MOLECULE := PATH="$(CURDIR)/$(NEWEST):$$PATH" MOLECULE_GLOB="molecule/*/molecule.yml" molecule test --scenario-name
 molecule: .tools/newest/ready  ## The molecule scenario that needs no cluster
 	$(MOLECULE) default
@@ -67,14 +95,24 @@ own-cluster: .tools/newest/ready  ## The read-only scenario, on the cluster of A
 	@test -n "$$ANSIBLE_INVENTORY" || { echo "Set ANSIBLE_INVENTORY to your inventory's absolute path."; exit 2; }
 	$(MOLECULE) own_cluster
 
+# Each group has a lab of its own.
 IN_LAB := .tools/lab/bin/python -m lab run
-cluster: lab-setup .tools/newest/ready .tools/oldest/ready  ## The cluster roles, each group on a lab of its own
-	$(NEWEST)/pytest -n 0 tests/lab
-	$(IN_LAB) '$(MOLECULE) own_cluster && $(MOLECULE) empty_cluster'
-	$(IN_LAB) '$(MOLECULE) killed_midway'
-	$(IN_LAB) '$(NEWEST)/pytest -n 0 tests/cluster/test_refusals.py'
+LAB_GROUPS := $(addprefix lab-test-,poc host operate aap refusals empty killed shared_cluster probe_jobs itself)
+.PHONY: $(LAB_GROUPS)
+cluster: $(LAB_GROUPS)  ## Every test that needs the lab
+$(LAB_GROUPS): lab-setup .tools/newest/ready .tools/oldest/ready
+lab-test-poc lab-test-operate lab-test-aap lab-test-refusals lab-test-probe_jobs: lab-test-%:
+	$(IN_LAB) '$(NEWEST)/pytest -n 0 tests/cluster/test_$*.py'
+lab-test-shared_cluster:
 	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/cluster/test_shared_cluster.py'
-	$(IN_LAB) '$(NEWEST)/pytest -n 0 tests/cluster/test_probe_jobs.py'
+lab-test-host:
+	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/host'
+lab-test-empty:
+	$(IN_LAB) '$(MOLECULE) own_cluster && $(MOLECULE) empty_cluster'
+lab-test-killed:
+	$(IN_LAB) '$(MOLECULE) killed_midway'
+lab-test-itself:
+	$(NEWEST)/pytest -n 0 tests/lab
 
 bench: setup  ## Print the accuracy and speed figures that the docs quote
 	@.venv/bin/python tests/bench.py
@@ -88,6 +126,8 @@ lock: .venv/ready  ## Move every lock file to the newest versions
 	$(COMPILE) --python-version 3.11 locks/runtime.in -o locks/runtime.txt
 	$(COMPILE) --python-version 3.10 locks/oldest.in -o locks/oldest.txt
 	$(COMPILE) --python-version 3.13 locks/newest.in -o locks/newest.txt
+	$(filter-out --universal,$(COMPILE)) --python-version 3.12 --python-platform x86_64-manylinux_2_31 \
+	  locks/vllm.in -o locks/vllm.txt
 	.venv/bin/python tools/conda.py lock locks/fio.conda.txt fio
 	for version in 3.9 3.10 3.13; do \
 	  .venv/bin/python tools/conda.py lock locks/python-$$version.conda.txt python=$$version || exit; done
@@ -120,6 +160,11 @@ $(UV):
 	$(UV) venv --quiet --clear --python $(dir $(filter %/ready,$^))bin/python $(@D)
 	@ln -sfr .tools/fio/bin/fio $(@D)/bin/fio
 	$(call fill,$(@D),$<)
+
+.tools/vllm/ready: locks/vllm.txt .tools/lab-image/ready
+	$(UV) venv --quiet --clear --python .tools/lab-image/bin/python $(@D)
+	$(UV) pip sync --quiet --require-hashes --python $(@D)/bin/python $<
+	@touch $@
 
 .tools/%/ready: locks/%.conda.txt | .venv/ready
 	.venv/bin/python tools/conda.py install $< $(@D)
