@@ -47,7 +47,7 @@ JOBS ?= 2
 ANYWHERE := unit integration sanity lint packaging monitoring doubles molecule $(if $(VLLM),oracle)
 test:  ## Every check that this machine can run; with VLLM=1, real vLLM too
 	@$(if $(VLLM),,echo "Left out: real vLLM, a 4 GB download. Ask for it with VLLM=1.")
-	@if why=$$($(MAKE) --silent lab-check 2>&1); then groups=cluster; \
+	@if why=$$($(MAKE) --silent lab-check 2>&1); then groups=cluster; $(MAKE) lab-setup || exit; \
 	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)" || exit; groups=host; fi; \
 	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going $$groups $(ANYWHERE)
 
