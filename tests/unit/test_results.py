@@ -226,10 +226,10 @@ def test_a_disk_that_fills_at_the_last_file_replaces_none(tmp_path, monkeypatch)
 
 
 def test_a_load_that_no_arm_can_serve_does_not_decide(tmp_path):
-    advice = assessed(tmp_path, concurrency="64,600", duration=300)["recommendation"]
+    advice = assessed(tmp_path, concurrency="64,300")["recommendation"]
     assert (advice["arm"], advice["concurrency"]) == ("cpu+nvme", 64)
-    assert "No arm can serve 600 live conversations" in advice["reasons"][-1]
-    assert "cannot serve this load" in assessed(tmp_path, concurrency=600, tiers=[])["recommendation"]["headline"]
+    assert "No arm can serve 300 live conversations" in advice["reasons"][-1]
+    assert "cannot serve this load" in assessed(tmp_path, concurrency=300, tiers=[])["recommendation"]["headline"]
 
 
 def test_more_cpu_memory_is_named_when_it_would_do_instead_of_storage(tmp_path):

@@ -10,42 +10,14 @@ from .._common.errors import UserError, about
 from .._probe import pod
 from .._probe.jobs import Shape
 from .._settings.setting import Settings
-from .api import Cluster
 from .changes import Changes
-from .objects import Object, dig, name_of, namespace_of, ref
+from .jobs import job_goal, job_log
+from .objects import Object, name_of, ref
 from .probe_manifests import PROBE, Manifests
 from .probe_plan import BUILD_THE_IMAGE, ProbePlan
 from .survey import Survey
 from .teardown import RUN_KINDS, remove_all
-from .wait import Expectation, Goal, State, Waiter
-
-
-def _log(cluster: Cluster, job: Object) -> str:
-    pods = cluster.list("Pod", namespace_of(job), f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}")
-    return cluster.log(pods[0]) if pods else ""
-
-
-def _goal(cluster: Cluster, job: Object, node: str) -> Goal:
-    expected = Expectation(
-        "Job",
-        name_of(job),
-        namespace_of(job),
-        until="status.succeeded",
-        fail_when="conditions.Failed.message || conditions.FailureTarget.message",
-        what=f"fio on {node}",
-    ).goal(cluster)
-
-    def look() -> State:
-        state = expected.look()
-        if not state.found:
-            return replace(state, fatal=f"{ref(job)} was deleted")
-        if state.fatal and "OOMKilled" not in state.fatal and (lines := _log(cluster, job).splitlines()):
-            return replace(state, fatal=lines[-1].removeprefix(pod.FAILURE).removesuffix("."))
-        if state.stuck and "Image" in state.stuck:
-            return replace(state, stuck=f"{state.stuck}. {BUILD_THE_IMAGE}")
-        return replace(state, summary="running") if dig(state.found[0], "status", "ready") else state
-
-    return replace(expected, look=look)
+from .wait import Waiter
 
 
 def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str]) -> list[Object]:
@@ -89,9 +61,10 @@ def probe_tier(
         try:
             jobs = _start(changes, manifests, credentials)
             replace(wait, timeout=wait.timeout + manifests.load_seconds)(
-                [_goal(cluster, job, node) for job, node in zip(jobs, manifests.nodes)], guard
+                [job_goal(cluster, job, f"fio on {node}", BUILD_THE_IMAGE) for job, node in zip(jobs, manifests.nodes)],
+                guard,
             )
-            nodes = [pod.unpack(_log(cluster, job)) for job in jobs]
+            nodes = [pod.unpack(job_log(cluster, job)) for job in jobs]
         except BaseException:
             with suppress(UserError):
                 clear()

@@ -10,6 +10,8 @@ from . import verdict
 from .recommendation import Results
 
 _FEW_REQUESTS = 100
+# The shortest replay that AgentX allows.
+_SETTLED_SECONDS = 900
 
 
 def _cpu_warnings(results: Results) -> Iterator[str]:
@@ -51,6 +53,11 @@ def warnings(results: Results) -> Iterator[str]:
                 f"Tier {name}: the probe read only {words.size(data)} of the {words.size(asked)} in kvtier_fio_size. "
                 f"It stops writing after kvtier_fio_seconds, or at {MAX_FILES:,} files."
             )
+    if results.get("sizing") and (seconds := results["inputs"]["kvtier_duration"]) < _SETTLED_SECONDS:
+        yield (
+            f"A cache can take many minutes to start thrashing, so a replay of {seconds:g} s overstates capacity. "
+            f"Before you buy on it, raise kvtier_duration to {_SETTLED_SECONDS} or more."
+        )
     yield from _cpu_warnings(results)
     if any(group["kind"] == "window" for group in results["geometry"]["groups"]):
         yield (

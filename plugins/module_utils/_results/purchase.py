@@ -127,7 +127,9 @@ def purchase(results: Results) -> dict[str, Any] | None:
     ]
     if arm not in (None, "none") and (alone := fleets["none"])["gpus_needed"]:
         gpus = words.plural(alone["gpus_needed"], "GPU")
-        reasons.append(f"{_serves('none', alone, 'your GPUs')} at best, and the peak would take about {gpus}.")
+        short = alone["capacity"] < peak
+        outcome = f"and the peak would take about {gpus}" if short else "which may be enough, but not surely"
+        reasons.append(f"{_serves('none', alone, 'your GPUs')} at best, {outcome}.")
     if arm and arm.startswith("cpu+"):
         reasons.append("The storage must be emptied before it fills, or its gain is lost.")
     headline = "Defer buying GPUs." if decision == "defer" else "Cannot tell yet whether to buy GPUs."
