@@ -35,7 +35,7 @@ def servers():
 def volumes():
     claimed = (each["spec"] for each in get("pv").values() if "claimRef" in each["spec"])
     return {
-        each["claimRef"]["name"]: Path(each["local"]["path"])
+        each["claimRef"]["name"]: Path(os.environ["LAB_NODE_ROOT"] + each["local"]["path"])
         for each in claimed
         if each["claimRef"]["namespace"] == HERE[1]
     }

@@ -38,6 +38,7 @@ def main(sandbox: str, scratch: str, command: str) -> None:
     for variable, filesystem in {"LAB_XFS": XFS, "LAB_CEPHFS": CEPHFS}.items():
         os.environ[variable] = str(Path(scratch, filesystem.name))
         borrow(sandbox, filesystem / "host", Path(os.environ[variable]))
+    os.environ["LAB_NODE_ROOT"] = f"/proc/{sandbox}/root"
     # What a killed server leaves there goes with the lab.
     subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/dev/shm"], check=True)
     os.environ["VLLM_DOUBLE_STATE"] = str(Path(scratch, "gpus"))
