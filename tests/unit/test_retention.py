@@ -239,7 +239,8 @@ def test_no_link_is_followed(tmp_path):
         assert list(volume.unused(folder, {MODEL: 1, RETIRED: 2 * 10**9})) == []
         with pytest.raises(NotADirectoryError):
             tree.used_bytes(folder, RETIRED, "gen-1700000000")
-    assert volume.purge(str(root), ["gen-1"])["files_left"] == 0
+    assert volume.set_all_aside(str(root), "gen-1700000000", "gen-2") == []
+    assert volume.purge(str(root))["files_left"] == 0
     assert snapshot(outside) == before
 
 
@@ -260,7 +261,7 @@ def test_memory_does_not_grow_with_the_files(tmp_path):
         tracemalloc.stop()
         return most
 
-    assert peak(3000) < peak(30) + 10000
+    assert peak(5000) < 1.5 * peak(500)
 
 
 def test_a_purge_that_leaves_a_file_says_so(tmp_path, monkeypatch):
@@ -275,9 +276,14 @@ def test_the_shipped_code_runs_on_python_3_9(tmp_path):
     kept = save(tmp_path / "volume" / MODEL / "gen-2/a.bin", "x")
     save(tmp_path / "volume" / MODEL / "gen-1/a.bin", "xyz")
     script = "from kvtier._tier import exporter, retention, volume; raise SystemExit(volume.main())"
-    order = json.dumps({"volumes": {"cache": str(tmp_path / "volume")}, "spared": "gen-2"})
-    log = subprocess.check_output([python, "-c", script, order], env={"PYTHONPATH": tmp_path / "code.zip"}, text=True)
-    assert unpack(log) == {"cache": {"files_erased": 1, "bytes_erased": 3, "files_left": 0, "errors": []}}
+
+    def step(generations):
+        order = json.dumps({"volumes": {"cache": str(tmp_path / "volume")}, "generations": generations})
+        environment = {"PYTHONPATH": tmp_path / "code.zip"}
+        return unpack(subprocess.check_output([python, "-c", script, order], env=environment, text=True))["cache"]
+
+    assert step(["gen-1", "gen-2"]) == []
+    assert step(None) == {"files_erased": 1, "bytes_erased": 3, "files_left": 0, "errors": []}
     assert kept.exists()
 
 

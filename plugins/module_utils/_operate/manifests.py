@@ -86,8 +86,8 @@ def retention_spec(live: LiveService, dry_run: bool) -> Object:
     return _job_spec(live, "retention", order, account, 4 * settings["wait_seconds"])
 
 
-def purge_spec(live: LiveService, spared: str) -> Object:
-    order = {"volumes": volume_paths(live), "spared": spared}
+def purge_spec(live: LiveService, generations: tuple[str, str] | None) -> Object:
+    order = {"volumes": volume_paths(live), "generations": generations}
     return _job_spec(live, "volume", order, {"serviceAccountName": live.name}, 4 * live.settings["wait_seconds"])
 
 

@@ -33,9 +33,8 @@ def _now() -> str:
 
 def _announce(settings: Settings, say: Say, start_seconds: float | None, check_mode: bool) -> None:
     start = f"about {words.duration(start_seconds)}" if start_seconds else "as long as it takes"
-    downtime = (
-        f"Downtime: every replica stops while the files are erased, and then for {start} to start, with cold caches."
-    )
+    erasing = "while the files are erased, and then " * (settings["target"] == "host")
+    downtime = f"Downtime: every replica stops, {erasing}for {start} to start. All caches start empty."
     say(downtime)
     if not settings["allow_purge"]:
         consent = "That needs kvtier_allow_purge: true."
@@ -50,19 +49,20 @@ class Record:
     def __init__(self, settings: Settings, place: str, by: str) -> None:
         self.path = service_folder(settings) / f"purge-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}.json"
         self.content: dict[str, Any] = {"service": settings["service_name"], "place": place, "by": by, "limits": LIMITS}
-        self.add(began_at=_now(), verified=False, serving_again_at=None, servers_ended=[], volumes={}, problems=[])
+        self.add(began_at=_now(), verified=False, serving_again_at=None, servers_ended=[], volumes={})
+        self.content |= {"problems": [], "restart_problems": []}
 
     def add(self, **facts: Any) -> None:
         self.content |= facts
         write_files(self.path.parent, {self.path.name: json_text(self.content)})
 
     @contextmanager
-    def step(self) -> Iterator[None]:
+    def step(self, kind: str = "problems") -> Iterator[None]:
         """A failure is noted, and the service is still started again."""
         try:
             yield
         except UserError as error:
-            self.add(problems=[*self.content["problems"], str(error)])
+            self.add(**{kind: [*self.content[kind], str(error)]})
 
     def judge(self, volumes: dict[str, Any]) -> None:
         problems = list(self.content["problems"])
@@ -75,9 +75,9 @@ class Record:
 
     def result(self) -> dict[str, Any]:
         content = self.content
-        if content["problems"]:
+        if problems := content["problems"] + content["restart_problems"]:
             state = "the cache was erased, but" if content["verified"] else "THE PURGE IS NOT VERIFIED."
-            raise UserError(f"{state} {' '.join(content['problems'])} The record is {self.path}.")
+            raise UserError(f"{state} {' '.join(problems)} The record is {self.path}.")
         files = sum(volume["files_erased"] for volume in content["volumes"].values())
         summary = (
             f"Ended {words.plural(len(content['servers_ended']), 'server')} and erased {words.plural(files, 'file')}"
@@ -108,7 +108,7 @@ def purge_on_host(host: Host) -> dict[str, Any]:
         volumes = found["volumes"]
         record.add(servers_ended=found["servers_ended"], problems=[f"{left} is left." for left in found["memory_left"]])
     record.judge(volumes)
-    with record.step():
+    with record.step("restart_problems"):
         place.apply(spec)
         record.add(serving_again_at=_now())
     return record.result()
@@ -161,14 +161,16 @@ def _require_no_readers(live: LiveService, own_too: bool) -> None:
         raise UserError(f"{some(readers)} has the cache mounted, and may hold or need what is in it. Stop that first.")
 
 
-def _erase_shared(live: LiveService) -> dict[str, Any]:
+def _set_aside(live: LiveService) -> None:
     state = live.ref("ConfigMap", layout.state_name(live.name))
-    data = dig(live.cluster.get(state), "data", default={})
-    new = layout.next_generation(data.get(layout.GENERATION), time.time())
-    # Even if erasing fails, no server reads the old files again.
-    live.cluster.update(state, lambda found: found["data"].update({layout.GENERATION: new}))
+    current = dig(live.cluster.get(state), "data", layout.GENERATION, default="none")
+    new = layout.next_generation(current, time.time())
+    # Even if the rest fails, no server reads the old files again.
+    live.cluster.update(state, lambda found: found.setdefault("data", {}).update({layout.GENERATION: new}))
     _require_no_readers(live, own_too=True)
-    return unpack(run_job(live, "purge", manifests.purge_spec(live, new), "the erasing of the shared volumes"))
+    log = run_job(live, "purge", manifests.purge_spec(live, (current, new)), "the setting aside of the shared files")
+    if left := [f"{claim}/{path}" for claim, paths in unpack(log).items() for path in paths]:
+        raise UserError(f"{words.series(left[:5])} could not be moved. Check its owner and permissions.")
 
 
 def _keep_in_cluster(live: LiveService, record: Record) -> None:
@@ -196,16 +198,22 @@ def purge_on_cluster(live: LiveService) -> dict[str, Any]:
     with record.step():
         place.stop({PURGING: record.content["began_at"]} if restarts else {})
         record.add(servers_ended=list(map(name_of, pods)))
-        volumes = _erase_shared(live) if live.claims else {}
-    with record.step():
-        # Retention may have replaced a pod since the first look.
-        local = list({name_of(each): each for each in local + _own_volumes(live, pods)}.values())
-        live.wait([_erased(live, each) for each in local] if not place.pods() else [])
-        record.add(node_local_volumes_deleted=list(map(name_of, local)) if not place.pods() else [])
-    record.judge(volumes)
-    with record.step():
+        if live.claims:
+            _set_aside(live)
+    # Retention may have replaced a pod since the first look.
+    local = list({name_of(each): each for each in local + _own_volumes(live, pods)}.values())
+    with record.step("restart_problems"):
         if restarts:
             place.resume()
             record.add(serving_again_at=_now())
+    with record.step():
+        if live.claims:
+            volumes = unpack(
+                run_job(live, "purge", manifests.purge_spec(live, None), "the erasing of the shared files")
+            )
+    with record.step():
+        live.wait([_erased(live, each) for each in local])
+        record.add(node_local_volumes_deleted=list(map(name_of, local)))
+    record.judge(volumes)
     _keep_in_cluster(live, record)
     return record.result()

@@ -8,19 +8,23 @@ from __future__ import annotations
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 # vLLM's tree has four levels.
 _DEEPEST = 32
 # A listing may pass over names while others are being removed.
 _PASSES = 3
+# On shared storage each removal is a round trip. vLLM itself has twice as many threads.
+_THREADS, _BATCH = 16, 128
 
 
-@dataclass
-class Tally:
+class Tally(NamedTuple):
     files: int = 0
     bytes: int = 0
 
@@ -57,44 +61,52 @@ def is_folder(parent: int, name: str) -> bool:
     return False
 
 
-def _visit(parent: int, name: str, tally: Tally, erases: bool, depth: int = 0) -> None:
+def _visit_all(parent: int, names: Iterable[str], erases: bool, pool: Executor | None, depth: int) -> Tally:
+    """The first folder with many entries shares them among the threads, and each goes on alone from there."""
+    files, size, left = 0, 0, iter(names)
+    while batch := list(islice(left, _BATCH)):
+        is_wide = pool is not None and len(batch) >= _THREADS
+        visit = partial(_visit, parent, erases=erases, pool=None if is_wide else pool, depth=depth)
+        # All end before any error is raised, since that closes the folder which they are in.
+        done = wait([pool.submit(visit, name) for name in batch]).done if pool and is_wide else ()
+        for tally in (each.result() for each in done) if is_wide else map(visit, batch):
+            files, size = files + tally.files, size + tally.bytes
+    return Tally(files, size)
+
+
+def _visit(parent: int, name: str, erases: bool, pool: Executor | None, depth: int) -> Tally:
     if depth > _DEEPEST:
         raise OSError(errno.ELOOP, "Folders are nested too deeply for this to be vLLM's", name)
+    tally = Tally()
     # A server renames its files, and another run may be erasing the same ones.
     with suppress(FileNotFoundError):
         found = os.stat(name, dir_fd=parent, follow_symlinks=False)
         if not stat.S_ISDIR(found.st_mode):
             if erases:
                 os.unlink(name, dir_fd=parent)
-            tally.files += 1
-            tally.bytes += found.st_size
-            return
+            return Tally(1, found.st_size)
         for passes_left in reversed(range(_PASSES)):
             with inside(parent, name) as folder:
-                for child in names_in(folder):
-                    _visit(folder, child, tally, erases, depth + 1)
+                more = _visit_all(folder, names_in(folder), erases, pool, depth + 1)
+            tally = Tally(tally.files + more.files, tally.bytes + more.bytes)
             try:
                 if erases:
                     os.rmdir(name, dir_fd=parent)
-                return
+                break
             except OSError as error:
                 if error.errno != errno.ENOTEMPTY or not passes_left:
                     raise
-
-
-def count(parent: int, *names: str) -> Tally:
-    tally = Tally()
-    for name in names:
-        _visit(parent, name, tally, erases=False)
     return tally
 
 
-def erase(parent: int, *names: str) -> Tally:
+def count(parent: int, name: str) -> Tally:
+    return _visit(parent, name, erases=False, pool=None, depth=0)
+
+
+def erase(parent: int, name: str) -> Tally:
     """A link is removed, and what it points to is not."""
-    tally = Tally()
-    for name in names:
-        _visit(parent, name, tally, erases=True)
-    return tally
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return _visit(parent, name, erases=True, pool=pool, depth=0)
 
 
 def used_bytes(root: int, *path: str) -> int:

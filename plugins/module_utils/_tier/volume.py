@@ -6,9 +6,8 @@ import json
 import os
 import secrets
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from .._probe.pod import FAILURE, pack
@@ -57,40 +56,57 @@ def seed(root: int, model: str, current: str, new: str) -> None:
                             os.link(_CONFIG, _CONFIG, src_dir_fd=source, dst_dir_fd=target, follow_symlinks=False)
 
 
-def _content(root: int, spared: Collection[str]) -> Iterator[tuple[str, ...]]:
+def _outside_trash(root: int, spared: str) -> list[tuple[str, ...]]:
+    paths: list[tuple[str, ...]] = []
     for name in sorted(set(tree.names_in(root)) - {"lost+found"}):
-        if spared and MODEL_FOLDER.fullmatch(name) and tree.is_folder(root, name):
+        if MODEL_FOLDER.fullmatch(name) and tree.is_folder(root, name):
             with tree.inside(root, name) as folder:
-                children = sorted(set(tree.names_in(folder)) - set(spared))
-            yield from ((name, child) for child in children)
-        else:
-            yield (name,)
+                paths += [(name, child) for child in tree.names_in(folder) if child != spared]
+        elif not name.startswith(_TRASH):
+            paths.append((name,))
+    return paths
 
 
-def purge(path: str, spared: Collection[str] = ()) -> dict[str, Any]:
-    """Erase everything, then count again. The spared generation is for a server that somebody starts meanwhile."""
-    erased, left, errors = tree.Tally(), 0, []
+def set_all_aside(path: str, current: str, new: str) -> list[str]:
+    """Quickly, so that the servers can start in the new generation before the erasing. Returns what is left."""
+    with tree.opened(path) as root:
+        for model in filter(MODEL_FOLDER.fullmatch, sorted(tree.names_in(root))):
+            with suppress(OSError):
+                seed(root, model, current, new)
+        for each in _outside_trash(root, new):
+            with suppress(OSError):
+                set_aside(root, each)
+        return ["/".join(each) for each in _outside_trash(root, new)]
+
+
+def purge(path: str, prefix: str = "") -> dict[str, Any]:
+    """Erase all whose name starts so, and then count again."""
+    erased, left, errors = [], 0, []
     if os.path.lexists(path):
         with tree.opened(path) as root:
-            for *parents, name in _content(root, spared):
+            for name in [name for name in tree.names_in(root) if name.startswith(prefix)]:
                 try:
-                    with tree.inside(root, *parents) as parent:
-                        gone = tree.erase(parent, name)
-                    erased = tree.Tally(erased.files + gone.files, erased.bytes + gone.bytes)
+                    erased.append(tree.erase(root, name))
                 except OSError as error:
-                    errors.append(f"{Path(*parents, name)}: {error.strerror}")
-            for *parents, name in _content(root, spared):
-                with suppress(OSError), tree.inside(root, *parents) as parent:
-                    left += tree.count(parent, name).files
-                    continue
-                errors.append(f"{Path(*parents, name)} cannot be read")
-    return {"files_erased": erased.files, "bytes_erased": erased.bytes, "files_left": left, "errors": errors[:5]}
+                    errors.append(f"{name} could not be erased: {error.strerror}")
+            for name in [name for name in tree.names_in(root) if name.startswith(prefix)]:
+                try:
+                    left += tree.count(root, name).files
+                except OSError as error:
+                    errors.append(f"{name} could not be counted: {error.strerror}")
+    files, size = sum(each.files for each in erased), sum(each.bytes for each in erased)
+    return {"files_erased": files, "bytes_erased": size, "files_left": left, "errors": errors[:5]}
 
 
 def main() -> int:
+    """With the old and the new generation it sets aside, and without them it erases what has been."""
     order = json.loads(sys.argv[1])
     try:
-        sys.stdout.write(pack({claim: purge(path, [order["spared"]]) for claim, path in order["volumes"].items()}))
+        done = {
+            claim: set_all_aside(path, *order["generations"]) if order["generations"] else purge(path, _TRASH)
+            for claim, path in order["volumes"].items()
+        }
+        sys.stdout.write(pack(done) + "\n")
     except OSError as error:
         sys.stdout.write(f"{FAILURE}{error}\n")
         return 1
