@@ -6,19 +6,32 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..module_utils._benchmark.attempts import as_measured
+from ..module_utils._common.errors import UserError
+from ..module_utils._common.module import require_libraries
 from ..module_utils._results.evidence import latest_run_id, new_run_id
 from ..module_utils._settings.setting import Settings
-from ..plugin_utils._actions import Result, SettingsAction
+from ..plugin_utils._actions import PASSED_ON, Result, SettingsAction
 
 
 class ActionModule(SettingsAction):
     OPTIONS: ClassVar[dict[str, Any]] = {"run": {"type": "str", "choices": ["new", "existing"]}}
 
+    def _latest(self, settings: Settings) -> str:
+        try:
+            return latest_run_id(Path(settings["results_dir"]))
+        except UserError:
+            # Others may share the mirror, so its latest run need not be the one that is meant.
+            if runs := settings["mirror"] and self.mirror(settings).runs():
+                raise UserError(f"Set kvtier_run_id to one of the mirror's runs: {', '.join(runs[-20:])}.") from None
+            raise
+
     def act(self, options: dict[str, Any], settings: Settings) -> Result:
-        results_dir = Path(settings["results_dir"])
-        if not settings["run_id"] and options["run"] == "new":
-            settings["run_id"] = new_run_id()
-        elif not settings["run_id"] and options["run"] == "existing":
-            settings["run_id"] = self.variables.get("kvtier_out_run_id") or latest_run_id(results_dir)
-        settings["run_dir"] = settings["run_id"] and str(results_dir / settings["run_id"])
-        return {"settings": as_measured(settings) if options["run"] == "new" else settings}
+        is_new = options["run"] == "new"
+        if options["run"]:
+            # The report comes last, and a missing library should not show only then.
+            require_libraries("numpy", "matplotlib")
+            if not settings["run_id"]:
+                settings["run_id"] = new_run_id() if is_new else self.variables.get(PASSED_ON) or self._latest(settings)
+            self.pull(settings, will_push=is_new and not self._task.check_mode)
+        settings["run_dir"] = settings["run_id"] and str(Path(settings["results_dir"]) / settings["run_id"])
+        return {"settings": as_measured(settings) if is_new else settings}

@@ -10,6 +10,7 @@ short_description: Check and normalise the collection's variables
 description:
   - Reads every C(kvtier_) variable, applies its default, converts text, and makes paths absolute.
   - Refuses a variable that is not a setting, and names the nearest one. It runs on the controller.
+  - With O(run) and C(kvtier_mirror), it also brings the run's folder up to date from the mirror, even in check mode.
 version_added: 0.1.0
 author: The kvtier.offload contributors (!UNKNOWN)
 options:

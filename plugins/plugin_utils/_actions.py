@@ -1,11 +1,13 @@
-"""What the collection's actions share: the settings, and a way to the cluster."""
+"""What the collection's actions share: the settings, the mirror, and a way to the cluster."""
 
 from __future__ import annotations
 
 import json
 import os
+from pathlib import Path
 from typing import Any, ClassVar
 
+from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -15,10 +17,16 @@ from ..module_utils._cluster.survey import Survey
 from ..module_utils._cluster.wait import Waiter
 from ..module_utils._common.errors import UserError
 from ..module_utils._common.module import attempt
+from ..module_utils._common.values import is_blank
+from ..module_utils._mirror.mirror import Mirror
+from ..module_utils._results.evidence import digest
 from ..module_utils._settings.resolve import NAMES, check_names, resolve
 from ..module_utils._settings.setting import Settings
 
 Result = dict[str, Any]
+PASSED_ON = "kvtier_out_run_id"
+# Set by the playbooks of the job templates.
+_FROM_SURVEY = "__kvtier_from_survey"
 
 
 def _plain(value: Any) -> Any:
@@ -27,10 +35,12 @@ def _plain(value: Any) -> Any:
 
 
 class SettingsAction(ActionBase):
-    """Runs on the controller, with the kvtier_ variables checked."""
+    """Runs in the controller's own process, so that progress shows as it happens and no secret is an argument."""
 
     _requires_connection = False
     OPTIONS: ClassVar[dict[str, Any]] = {}
+    # Whether it reads the folder of kvtier_run_id, which the mirror may have to supply first.
+    READS_RUN = False
 
     def act(self, options: dict[str, Any], settings: Settings) -> Result:
         raise NotImplementedError
@@ -39,7 +49,14 @@ class SettingsAction(ActionBase):
         super().run(tmp, task_vars)
         self.variables = task_vars or {}
         options = self.validate_argument_spec(self.OPTIONS)[1]  # type: ignore[no-untyped-call]
-        return attempt(lambda: self.act(_plain(options), _plain(self._settings())))
+
+        def work() -> Result:
+            settings = _plain(self._settings())
+            if self.READS_RUN:
+                self.pull(settings)
+            return self.act(_plain(options), settings)
+
+        return attempt(work)
 
     def variable(self, name: str) -> Any:
         try:
@@ -48,31 +65,61 @@ class SettingsAction(ActionBase):
             # The rest of Ansible's message may quote the whole value, secrets included.
             raise UserError(f"{name} cannot be worked out: {str(error).rpartition(': ')[2]}") from None
 
+    def _drop_blank_answers(self, extra: dict[str, Any]) -> None:
+        """They arrive as extra vars, and would hide the inventory's values. Only this task's process is affected."""
+        if blank := [name for name in NAMES if name in extra and is_blank(extra[name])]:
+            answers = {name: extra.pop(name) for name in blank}
+            beneath = self.variables["hostvars"].raw_get(self.variables["inventory_hostname"])
+            self.variables = {**self.variables, **{name: beneath[name] for name in blank if name in beneath}}
+            self._templar.available_variables = self.variables
+            extra.update(answers)
+
     def _settings(self) -> Settings:
         check_names(self.variables)
         if len(hosts := self.variables.get("ansible_play_hosts_all", ())) > 1:
             raise UserError(f"this acts on one host, but the play has {len(hosts)}. Choose one with --limit.")
+        extra = self._task.get_variable_manager().extra_vars
+        if self.variables.get(_FROM_SURVEY):
+            self._drop_blank_answers(extra)
         given = {name: self.variable(name) for name in (*NAMES, "ansible_version") if name in self.variables}
+        # As an extra var it is from an earlier job. As a fact it is this playbook's, which may assess more than once.
+        if PASSED_ON in extra and is_blank(given.get("kvtier_run_id")):
+            given["kvtier_run_id"] = self.variable(PASSED_ON)
         return resolve(given, self.variables["inventory_hostname"], self._connection.transport == "local")
 
-
-class ClusterAction(SettingsAction):
-    """Works in the controller's own process, so that progress shows as it happens and no secret is an argument."""
-
-    def survey(self, settings: Settings) -> Survey:
+    def _environment(self) -> dict[str, str]:
         environment: dict[str, str] = {}
         self._compute_environment_string(environment)
-        cluster = Cluster(
-            {**os.environ, **{key: str(value) for key, value in environment.items()}}, self._task.check_mode
-        )
-        return Survey(cluster, settings)
+        return {**os.environ, **{key: str(value) for key, value in environment.items()}}
 
-    def connect(self, settings: Settings) -> tuple[Survey, Waiter]:
-        """Every task that may write checks the cluster, since any of them can be the first to run."""
-        survey = self.survey(settings)
+    def _reach(self, settings: Settings, check_mode: bool) -> tuple[Survey, Waiter]:
+        survey = Survey(Cluster(self._environment(), check_mode), settings)
         survey.require_expected_cluster()
         return survey, Waiter(survey.cluster, settings["wait_seconds"], self.say)
+
+    def mirror(self, settings: Settings) -> Mirror:
+        # Even in check mode, only a real pod can read a claim.
+        return Mirror(settings, self._environment(), lambda: self._reach(settings, check_mode=False), self.say)
+
+    def pull(self, settings: Settings, will_push: bool = False) -> None:
+        """Once in a playbook. Each task has a process of its own, so a file in Ansible's scratch folder remembers."""
+        if not (settings["mirror"] and settings["run_id"]):
+            return
+        identity = digest([settings[name] for name in ("mirror", "results_dir", "run_id")])
+        done = Path(constants.DEFAULT_LOCAL_TMP, f"kvtier-pulled-{identity}")  # type: ignore[attr-defined]
+        if will_push or not done.exists():
+            self.mirror(settings).pull(settings["run_id"], will_push)
+            done.touch()
 
     @staticmethod
     def say(line: str) -> None:
         Display().display(line)
+
+
+class ClusterAction(SettingsAction):
+    def survey(self, settings: Settings) -> Survey:
+        return Survey(Cluster(self._environment(), self._task.check_mode), settings)
+
+    def connect(self, settings: Settings) -> tuple[Survey, Waiter]:
+        """Every task that may write checks the cluster, since any of them can be the first to run."""
+        return self._reach(settings, self._task.check_mode)

@@ -2,11 +2,31 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
 from typing import Any
 
+from . import words
 from .errors import UserError
+
+# Those whose name in pip is not the one that is imported.
+_DISTRIBUTIONS = {"yaml": "PyYAML", "PIL": "pillow", "dateutil": "python-dateutil", "websocket": "websocket-client"}
+
+
+def _how_to_install(modules: Iterable[str]) -> str:
+    names = [_DISTRIBUTIONS.get(top, top) for top in (module.partition(".")[0] for module in modules)]
+    subject = f"library {names[0]} is" if len(names) == 1 else f"libraries {words.series(names)} are"
+    return (
+        f"The Python {subject} missing. Run: {shlex.join([sys.executable, '-m', 'pip', 'install', *names])} "
+        "(the collection's requirements.txt lists all that it needs)"
+    )
+
+
+def require_libraries(*modules: str) -> None:
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise UserError(_how_to_install(missing))
 
 
 def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -18,7 +38,7 @@ def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     except OSError as error:
         message = f"{error.filename or 'A file'}: {error.strerror}. Check the path, its permissions and its free space."
     except ModuleNotFoundError as error:
-        message = f"The Python library {error.name} is missing. Run: {sys.executable} -m pip install {error.name}"
+        message = _how_to_install([str(error.name)])
     return {"failed": True, "msg": message}
 
 

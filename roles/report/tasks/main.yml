@@ -17,12 +17,35 @@
       vars:
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
+    - name: Mirror the report
+      kvtier.offload.mirror:
+        folder: "{{ __kvtier_checked.settings.run_id }}"
+      register: __kvtier_mirrored
+      when: __kvtier_checked.settings.mirror is truthy
+
     - name: Pass the verdict on
       ansible.builtin.set_fact:
         kvtier_out_run_id: "{{ __kvtier_checked.settings.run_id }}"
         kvtier_out_recommendation: "{{ __kvtier_published.recommendation }}"
         kvtier_out_report: "{{ __kvtier_published.report }}"
 
+    - name: Pass it on to later jobs
+      ansible.builtin.set_stats:
+        aggregate: false
+        data:
+          kvtier_out_run_id: "{{ __kvtier_checked.settings.run_id }}"
+          kvtier_out_verdict:
+            arm: "{{ __kvtier_published.recommendation.arm | default('', true) }}"
+            basis: "{{ __kvtier_published.recommendation.basis }}"
+            workload: "{{ __kvtier_published.recommendation.workload }}"
+            provisional: "{{ __kvtier_published.recommendation.provisional }}"
+            headline: "{{ __kvtier_published.recommendation.headline }}"
+
     - name: Summary
       ansible.builtin.debug:
         msg: "{{ __kvtier_published.lines }}"
+
+    - name: Where the report is kept
+      ansible.builtin.debug:
+        msg: "{{ __kvtier_mirrored.address }}/report.html"
+      when: __kvtier_checked.settings.mirror is truthy

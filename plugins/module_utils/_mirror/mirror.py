@@ -1,0 +1,87 @@
+"""The mirror that kvtier_mirror names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._cluster.survey import Survey
+from .._cluster.wait import Waiter
+from .._common import words
+from .._common.errors import UserError
+from .._results.evidence import ASSESSMENT
+from .._settings.setting import Settings
+from . import claim
+from .bucket import Bucket, find_keys
+from .folder import Folder
+from .sync import Copy, Diverged, Store
+
+_NOTICE = b"Runs of the Ansible collection kvtier.offload, one in each folder. Open a run's report.html.\n"
+
+
+@dataclass(frozen=True)
+class Mirror:
+    settings: Settings
+    environment: Mapping[str, str]
+    # Called only if the mirror needs the cluster.
+    connect: Callable[[], tuple[Survey, Waiter]]
+    say: Callable[[str], None]
+
+    @contextmanager
+    def _store(self, writing: bool) -> Iterator[Store | None]:
+        """None for a claim that has not been made yet."""
+        scheme, _slashes, place = self.settings["mirror"].partition("://")
+        name, _slash, folder = place.partition("/")
+        try:
+            if scheme == "pvc":
+                with claim.mounted(*self.connect(), name, folder, writing) as served:
+                    yield served
+            elif scheme == "s3":
+                keys = find_keys(self.settings, self.environment, lambda: self.connect()[0].cluster)
+                yield Bucket(self.settings, name, folder, keys)
+            elif Path(self.settings["mirror"]).is_dir():
+                yield Folder(Path(self.settings["mirror"]))
+            else:
+                # One that we made would be on the job's own disk, and go with it.
+                raise UserError("there is no such folder. Mount it, or make it.")
+        except UserError as error:
+            kind = Diverged if isinstance(error, Diverged) else UserError
+            raise kind(f"kvtier_mirror {self.settings['mirror']}: {error}") from None
+
+    def _copy(self, name: str) -> Copy:
+        address = [self.settings[key] for key in ("mirror", "mirror_endpoint", "namespace")]
+        return Copy(Path(self.settings["results_dir"], name), " ".join(filter(None, address)))
+
+    def pull(self, run_id: str, will_push: bool) -> None:
+        """Nothing should be measured and then have nowhere to go, so `will_push` also tries a write."""
+        with self._store(will_push) as store:
+            came = self._copy(run_id).pull(store) if store else []
+            if store and will_push:
+                store.put("README.txt", _NOTICE)
+        if came:
+            self.say(f"  {words.plural(len(came), 'file')} came from {self.settings['mirror']}/{run_id}")
+
+    def push(self, name: str, check_mode: bool = False) -> list[str]:
+        """The files of that folder of the results directory that went."""
+        copy = self._copy(name)
+        if not (unsent := copy.unsent()) or check_mode:
+            return unsent
+        with self._store(writing=True) as store:
+            return copy.push(store) if store else []
+
+    def push_or_warn(self, run_id: str) -> None:
+        """An outage is no reason to give up hours on the GPUs, since the next push sends these files too."""
+        try:
+            if self.settings["mirror"]:
+                self.push(run_id)
+        except Diverged:
+            raise
+        except (UserError, OSError) as error:
+            self.say(f"Warning: this step is not mirrored yet, and is lost if the controller is. {error}")
+
+    def runs(self) -> list[str]:
+        with self._store(writing=False) as store:
+            names = [name.partition("/") for name in (store.listing("") if store else ())]
+        return sorted(run_id for run_id, _slash, rest in names if rest == f"evidence/{ASSESSMENT}.json")
