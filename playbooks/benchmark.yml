@@ -12,5 +12,7 @@
   post_tasks:
     - name: Fail if nothing could be measured
       ansible.builtin.fail:
-        msg: No arm could be measured. The report says why; fix that, and resume with kvtier_run_id={{ kvtier_out_run_id }}
+        msg: >-
+          No arm could be measured. The report says why; fix that, and resume with
+          kvtier_run_id={{ __kvtier_checked.settings.run_id }}
       when: __kvtier_benchmark.measured == 0

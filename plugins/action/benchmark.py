@@ -19,7 +19,7 @@ class ActionModule(TargetAction):
         self.die_with_controller()
         settings |= {"run_id": options["run_id"], "run_dir": str(Path(settings["results_dir"]) / options["run_id"])}
         rig = self.rig(settings)
-        benchmark = Benchmark(settings, rig, self.say)
+        benchmark = Benchmark(settings, rig, self.say, lambda: self.mirror(settings).push_or_warn(options["run_id"]))
         if not self._task.check_mode:
             return benchmark.run()
         if left := benchmark.announce():

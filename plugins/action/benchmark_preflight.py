@@ -17,6 +17,8 @@ class ActionModule(TargetAction):
     OPTIONS: ClassVar[dict[str, Any]] = {"strict": {"type": "bool", "default": True}}
 
     def act(self, options: dict[str, Any], settings: Settings) -> Result:
+        if options["strict"]:
+            self.pull(settings)
         settings["run_dir"] = None
         on_cluster = settings["target"] == "openshift"
         # A resumed run may still hold its GPUs, and provisioning is yet to make the platform.

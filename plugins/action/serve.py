@@ -11,6 +11,8 @@ from ..plugin_utils._targets import TargetAction
 
 
 class ActionModule(TargetAction):
+    READS_RUN = True
+
     def act(self, options: dict[str, Any], settings: Settings) -> Result:
         if settings["target"] == "host":
             return serve_on_host(self.host(settings))

@@ -83,8 +83,9 @@ def _expected_bytes(assessment: Mapping[str, Any], step: Step) -> float:
 
 
 class Benchmark:
-    def __init__(self, settings: Settings, rig: Rig, say: Say) -> None:
-        self._settings, self._rig, self._say = settings, rig, say
+    def __init__(self, settings: Settings, rig: Rig, say: Say, keep: Callable[[], None] = lambda: None) -> None:
+        """`keep` is called whenever the evidence has grown."""
+        self._settings, self._rig, self._say, self._keep = settings, rig, say, keep
         self._run, self._service = Run(Path(settings["run_dir"])), widest_service(settings)
         self._steps = plan.steps_of(settings)
         self._workload = workload_for(settings, self._service.model.geometry.max_context)
@@ -152,6 +153,7 @@ class Benchmark:
 
     def _measure(self, left: list[Step]) -> None:
         runner, overheads = self._prepare(), list[float]()
+        self._keep()
         for position, step in enumerate(left):
             if step.concurrency:
                 self._use_calibration()
@@ -163,6 +165,7 @@ class Benchmark:
             output = runner(
                 step, attempt, self._inputs[step.kind], _expected_bytes(self._assessment(), step), with_decode
             )
+            self._keep()
             took = time.monotonic() - began
             if output["error"]:
                 self._say(f"  FAILED: {output['error']} Its logs are in evidence/{step.name}.{attempt}.")

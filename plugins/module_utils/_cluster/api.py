@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
 from copy import deepcopy
 from typing import Any
 from urllib.parse import quote
@@ -18,6 +19,7 @@ _REQUEST_SECONDS = (10, 60)
 _RETRY_SECONDS = (0.5, 1, 2, 4, 8, 15)
 _TRANSIENT = (0, 429, 500, 502, 503, 504)
 _PAGE = 500
+_PIECE = 2**16
 
 
 class ApiError(UserError):
@@ -198,6 +200,34 @@ class Cluster:
             return str(stream.stream(call, ref(pod).name, ref(pod).namespace, command=[*command], **options))
         except Exception as error:  # Its message quotes the request's headers.
             raise ApiError(0, f"could not run a command in {ref(pod)} ({type(error).__name__}).") from None
+
+    def converse(self, pod: Object, container: str, command: Sequence[str]) -> Generator[str, str, None]:
+        """Runs a command that answers each line with one. After next(), send() gives it a line."""
+        from kubernetes import client, stream
+
+        call = client.CoreV1Api(client.ApiClient(self._settings)).connect_get_namespaced_pod_exec
+        options = {"container": container, "stdin": True, "stdout": True, "_preload_content": False}
+        try:
+            channel = stream.stream(call, ref(pod).name, ref(pod).namespace, command=[*command], **options)
+            with closing(channel):
+                channel.sock.settimeout(_REQUEST_SECONDS[1])
+                pieces: list[str] = []
+                while True:
+                    question = yield "".join(pieces)
+                    line, pieces = f"{question}\n", [""]
+                    for start in range(0, len(line), _PIECE):
+                        channel.write_stdin(line[start : start + _PIECE])
+                    heard = time.monotonic()
+                    while not pieces[-1].endswith("\n"):
+                        if not channel.is_open() or time.monotonic() - heard > _REQUEST_SECONDS[1]:
+                            raise ConnectionError
+                        channel.update(timeout=1)
+                        if piece := channel.read_all():
+                            pieces, heard = [*pieces, piece], time.monotonic()
+        except Exception as error:  # Its message quotes the request's headers.
+            raise ApiError(
+                0, f"could not talk to {ref(pod)} ({type(error).__name__}). Check that this account may use pods/exec."
+            ) from None
 
     def may(self, verb: str, kind: str, namespace: str = "", subresource: str = "") -> bool:
         """The review is a question; the server stores nothing."""

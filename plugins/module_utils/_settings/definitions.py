@@ -11,7 +11,7 @@ from .._common.errors import UserError
 from .._common.vllm import VLLM
 from .._geometry.catalogue import STUDY_MODEL
 from .._geometry.source import is_hub_id
-from . import cluster, operations, serving, sizing, traffic
+from . import cluster, mirror, operations, serving, sizing, traffic
 from .setting import Setting, Settings, local_path, matching, one_of, read_all
 from .tiers import S3_KEYS, TIER_KEYS, parse_tiers
 
@@ -146,6 +146,7 @@ STORAGE = (
 
 GROUPS = {
     "Run": RUN,
+    "The mirror": mirror.MIRROR,
     "Model and GPUs": MODEL,
     "Workload": WORKLOAD,
     "The synthetic workload": traffic.SYNTHETIC,
@@ -175,17 +176,21 @@ def _named(*names: str) -> tuple[Setting, ...]:
     return tuple(each for each in ALL if each.name in names)
 
 
-_LIVE_SERVICE = (*RUN, *_named("service_name", "cluster", "service_namespace", "wait_seconds"))
+_MIRROR = (*mirror.MIRROR, *_named("cluster", "namespace", "wait_seconds", "probe_image", "image_pull_secret"))
+_LIVE_SERVICE = (*RUN, *_named("service_name", "cluster", "service_namespace", "wait_seconds"), *_MIRROR)
 ROLE_SETTINGS = {
-    "assess": (*ASSESSED, *cluster.CLUSTER, *cluster.CLUSTER_PROBE),
-    "report": RUN,
-    "serve": (*RUN, *MODEL, *STORAGE, *serving.SERVER, *serving.SERVICE, *operations.GOVERNANCE, *cluster.CLUSTER),
+    "assess": (*ASSESSED, *cluster.CLUSTER, *cluster.CLUSTER_PROBE, *_MIRROR),
+    "report": (*RUN, *_MIRROR),
+    "serve": (
+        *(*RUN, *MODEL, *STORAGE, *serving.SERVER, *serving.SERVICE, *operations.GOVERNANCE),
+        *(*cluster.CLUSTER, *_MIRROR),
+    ),
     "operate": (*_LIVE_SERVICE, *operations.OPERATION, *_named("ttft_target", "allow_downtime")),
     "audit": (*_LIVE_SERVICE, operations.ENCRYPTION),
     "purge": (*_LIVE_SERVICE, operations.PURGE, *_named("host_dir")),
     "benchmark": (
         *(*ASSESSED, traffic.TOKENIZER, *serving.SERVER, *serving.BENCHMARK, *serving.CRITERIA),
-        *(*cluster.CLUSTER, *cluster.CLUSTER_PROBE),
+        *(*cluster.CLUSTER, *cluster.CLUSTER_PROBE, *_MIRROR),
     ),
     "preflight": tuple(setting for setting in ALL if setting not in (*WORKLOAD, *cluster.TEARDOWN)),
     "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES, operations.ENCRYPTION),

@@ -191,3 +191,28 @@ argument_specs:
         type: raw
         description: 'Consent: load storage that others use, which is any but a node-local class.'
         default: false
+      kvtier_mirror:
+        type: raw
+        description: 'Where each run is also kept, so that [any job can go on with it](aap.md#the-mirror):
+          `s3://bucket/folder`, `pvc://claim/folder` or a mounted `/folder`.'
+      kvtier_mirror_endpoint:
+        type: raw
+        description: 'Bucket: its server, as the controller reaches it.'
+      kvtier_mirror_region:
+        type: raw
+        description: 'Bucket: the region to sign for.'
+        default: us-east-1
+      kvtier_mirror_ca:
+        type: raw
+        description: 'Bucket: a PEM file of the authority that signed that server''s certificate.'
+      kvtier_mirror_secret:
+        type: raw
+        description: 'Bucket: a Secret in `kvtier_namespace` with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+          Unset, the controller''s environment variables of those names.'
+      kvtier_mirror_class:
+        type: raw
+        description: 'Claim: its class, if it has to be made. Unset, the cluster''s default class.'
+      kvtier_mirror_size:
+        type: raw
+        description: 'Claim: its size, if it has to be made.'
+        default: 10Gi

@@ -13,6 +13,13 @@
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
+- name: Tell later jobs the run's id, even if this one fails
+  ansible.builtin.set_stats:
+    aggregate: false
+    data:
+      kvtier_out_run_id: "{{ __kvtier_checked.settings.run_id }}"
+  when: not ansible_check_mode
+
 - name: Probe the directories
   ansible.builtin.import_tasks: directories.yml
 
@@ -28,6 +35,11 @@
   become: false
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Mirror the assessment
+  kvtier.offload.mirror:
+    folder: "{{ __kvtier_checked.settings.run_id }}"
+  when: __kvtier_checked.settings.mirror is truthy
 
 - name: Pass the run on
   ansible.builtin.set_fact:

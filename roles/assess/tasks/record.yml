@@ -8,3 +8,8 @@
   become: false
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Mirror it
+  kvtier.offload.mirror:
+    folder: "{{ __kvtier_checked.settings.run_id }}"
+  when: __kvtier_checked.settings.mirror is truthy

@@ -36,6 +36,41 @@ argument_specs:
         type: raw
         description: The longest wait for any one step.
         default: 1800
+      kvtier_mirror:
+        type: raw
+        description: 'Where each run is also kept, so that [any job can go on with it](aap.md#the-mirror):
+          `s3://bucket/folder`, `pvc://claim/folder` or a mounted `/folder`.'
+      kvtier_mirror_endpoint:
+        type: raw
+        description: 'Bucket: its server, as the controller reaches it.'
+      kvtier_mirror_region:
+        type: raw
+        description: 'Bucket: the region to sign for.'
+        default: us-east-1
+      kvtier_mirror_ca:
+        type: raw
+        description: 'Bucket: a PEM file of the authority that signed that server''s certificate.'
+      kvtier_mirror_secret:
+        type: raw
+        description: 'Bucket: a Secret in `kvtier_namespace` with `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`.
+          Unset, the controller''s environment variables of those names.'
+      kvtier_mirror_class:
+        type: raw
+        description: 'Claim: its class, if it has to be made. Unset, the cluster''s default class.'
+      kvtier_mirror_size:
+        type: raw
+        description: 'Claim: its size, if it has to be made.'
+        default: 10Gi
+      kvtier_namespace:
+        type: raw
+        description: Where a run's Jobs and claims go. It is made if need be.
+        default: kvtier
+      kvtier_probe_image:
+        type: raw
+        description: The image built from `images/probe/Containerfile`, where the nodes can pull it.
+      kvtier_image_pull_secret:
+        type: raw
+        description: A pull secret for our images, in the namespace of their pods.
       kvtier_require_encryption:
         type: raw
         description: 'OpenShift: `storage` makes [encrypted classes](security.md#encryption), and `serve`
