@@ -14,11 +14,16 @@ repository: https://example.org/kvtier/offload
 build_ignore:
   - .*
   - "*.tar.gz"
+  - "*kubeconfig*"
+  - "my-*.yml"
   - Makefile
+  - aap/my-*.yml
   - ansible.cfg
+  - context
   - locks
   - molecule
   - pyproject.toml
   - results
+  - site.yml
   - tests
   - tools

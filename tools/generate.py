@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import yaml
 
+from ansible_collections.kvtier.offload.plugins.module_utils._common import values
 from ansible_collections.kvtier.offload.plugins.module_utils._common.writing import json_text
 from ansible_collections.kvtier.offload.plugins.module_utils._results.schema import SCHEMA
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.definitions import (
+    ALL,
     GROUPS,
     MAPPINGS,
     PREFIX,
@@ -28,6 +32,22 @@ Set these as Ansible variables: in an inventory, in a file given with `-e @site.
 - Relative paths are relative to where the command was run.
 - Any other variable that starts with `kvtier_` is an error. Outputs start with `kvtier_out_`.
 """
+_LOAD = "model tensor_parallel replicas cpu_size concurrency duration ttft_target allow_shared_load"
+_REVIEWS = "retention_review security_review change_approval"
+# What each job template, and the workflow, asks at launch. The inventory has the rest.
+SURVEYS = {
+    "preflight": "provision",
+    "provision": "cephfs_copies allow_single_copy allow_disk_wipe",
+    "assess": f"run_id {_LOAD}",
+    "benchmark": f"run_id {_LOAD} arms repeats",
+    "report": "run_id",
+    "serve": f"run_id model tensor_parallel replicas cpu_size arm service_name service_state {_REVIEWS} allow_downtime",
+    "operate": "service_name retention_age retention_size retention_mode allow_downtime",
+    "audit": "service_name run_id",
+    "purge": "service_name allow_purge",
+    "teardown": "run_id remove allow_downtime allow_odf_removal",
+    "workflow": f"run_id {_LOAD} repeats planned_replicas service_name retention_age {_REVIEWS}",
+}
 
 
 def _default(setting: Setting) -> str:
@@ -51,8 +71,34 @@ def _argument_spec(role: str) -> str:
         | ({} if each.default is None else {"default": each.default})
         for each in ROLE_SETTINGS[role]
     }
-    spec = {"argument_specs": {"main": {"short_description": summary, "options": options}}}
-    return f"---\n# {NOTICE}\n{yaml.dump(spec, Dumper=_Dumper, sort_keys=False, width=100)}"
+    return _yaml({"argument_specs": {"main": {"short_description": summary, "options": options}}})
+
+
+def _question(setting: Setting) -> dict[str, Any]:
+    """Text, since a number could be neither blank nor a list. And no default, which would hide the inventory's value."""
+    choices = inspect.getclosurevars(setting.parse).nonlocals.get("choices")
+    choices = ("false", "true") if setting.parse is values.boolean else choices
+    otherwise = f", or else {_default(setting)}" if setting.default not in (None, []) else ""
+    return {
+        "variable": PREFIX + setting.name,
+        "question_name": PREFIX + setting.name,
+        "question_description": f"{setting.description} Blank: as in the inventory{otherwise}.".replace("`", ""),
+        "required": False,
+        **({"type": "multiplechoice", "choices": list(choices)} if choices else {"type": "text", "max": 1024}),
+    }
+
+
+def _surveys() -> str:
+    known = {each.name: each for each in ALL}
+    surveys = {
+        job: {"name": "", "description": "", "spec": [_question(known[name]) for name in names.split()]}
+        for job, names in SURVEYS.items()
+    }
+    return _yaml({"aap_surveys": surveys})
+
+
+def _yaml(content: object) -> str:
+    return f"---\n# {NOTICE}\n{yaml.dump(content, Dumper=_Dumper, sort_keys=False, width=100)}"
 
 
 class _Dumper(yaml.SafeDumper):
@@ -68,6 +114,7 @@ def generated() -> dict[Path, str]:
     return {
         ROOT / "docs/settings.md": f"<!-- {NOTICE} -->\n{INTRODUCTION}{''.join(tables)}",
         ROOT / "docs/results.schema.json": json_text(SCHEMA),
+        ROOT / "aap/config/surveys.yml": _surveys(),
         **{ROOT / "roles" / role / "meta/argument_specs.yml": _argument_spec(role) for role in ROLE_SETTINGS},
     }
 

@@ -1,4 +1,4 @@
-"""Where runs are kept for controllers that keep no files."""
+"""Where runs are kept for controllers that keep no files, and what a disconnected site must mirror."""
 
 from __future__ import annotations
 
@@ -48,4 +48,10 @@ MIRROR = (
         "mirror_class", object_name, None, "Claim: its class, if it has to be made. Unset, the cluster's default class."
     ),
     Setting("mirror_size", values.size, "10Gi", "Claim: its size, if it has to be made."),
+)
+# The names of the settings that decide what a disconnected site must bring in.
+DISCONNECTED = (
+    *("target", "results_dir", "model", "weights", "model_revision", "tokenizer", "request_log", "replay_engine"),
+    *("nvme_provider", "cephfs_provider", "odf_disks", "operator_channels"),
+    *("probe_image", "replay_image", "vllm_image", "nfd_image", "vllm_command", "aiperf_command"),
 )

@@ -1,0 +1,5 @@
+---
+- name: Operate
+  ansible.builtin.import_playbook: kvtier.offload.operate
+  vars:
+    __kvtier_from_survey: true

@@ -1,0 +1,5 @@
+---
+- name: Check the cluster
+  ansible.builtin.import_playbook: kvtier.offload.preflight
+  vars:
+    __kvtier_from_survey: true
