@@ -196,6 +196,7 @@ ROLE_SETTINGS = {
     "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES, operations.ENCRYPTION),
     "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
     "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, serving.DOWNTIME),
+    "disconnected": _named(*mirror.DISCONNECTED),
     **{role: _named(*names) for role, names in traffic.ROLES.items()},
 }
 
