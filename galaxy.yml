@@ -1,7 +1,7 @@
 ---
 namespace: kvtier
 name: offload
-version: 0.1.0
+version: 1.0.0
 readme: README.md
 authors:
   - The kvtier.offload contributors

@@ -24,7 +24,7 @@ from .inputs import Inputs, probe_stage, read_inputs, tuning_stage
 from .predictions import predict_arms
 from .sizing import why_unsized
 
-VERSION = "0.1.0"
+VERSION = "1.0.0"
 
 
 def _storage(run: Run, tier: Settings, inputs: Inputs) -> Storage:
