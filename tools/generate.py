@@ -75,7 +75,7 @@ def _argument_spec(role: str) -> str:
 
 
 def _question(setting: Setting) -> dict[str, Any]:
-    """Text, since a number could be neither blank nor a list. And no default, which would hide the inventory's value."""
+    """Text, since a number could be neither blank nor a list. A default would hide the inventory's value."""
     choices = inspect.getclosurevars(setting.parse).nonlocals.get("choices")
     choices = ("false", "true") if setting.parse is values.boolean else choices
     otherwise = f", or else {_default(setting)}" if setting.default not in (None, []) else ""

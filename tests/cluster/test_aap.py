@@ -89,7 +89,7 @@ def test_the_service_is_changed_audited_and_purged(site):
     assert "pass  configuration" in site.run(schedule["unified_job_template"].removeprefix("kvtier ")).stdout
     assert "kvtier_allow_purge" in site.run("purge", "failed").stdout
     purged = site.run("purge", allow_purge="true")
-    assert f"/runs/services" in purged.stdout
+    assert "/runs/services" in purged.stdout
 
 
 def test_the_report_outlasts_teardown_in_a_bucket_and_on_a_claim(site):

@@ -65,7 +65,9 @@ def test_the_archive_is_small_and_has_what_users_need(archive):
 def test_galaxy_importer_accepts_it(archive, tmp_path):
     # `make lint` has run the same profile of ansible-lint.
     config = save(tmp_path / "importer.cfg", "[galaxy-importer]\nRUN_ANSIBLE_LINT = False\n")
-    said = run("packaging", "python", "-m", "galaxy_importer.main", archive, cwd=tmp_path, GALAXY_IMPORTER_CONFIG=config)
+    said = run(
+        "packaging", "python", "-m", "galaxy_importer.main", archive, cwd=tmp_path, GALAXY_IMPORTER_CONFIG=config
+    )
     assert "Importer processing completed successfully" in said
     assert [line for line in said.splitlines() if line.startswith(("WARNING", "ERROR"))] == []
 
@@ -82,7 +84,7 @@ def test_an_installed_collection_gives_a_report(core, source, request, disk, tmp
     assert f"task path: {tmp_path}/.ansible/collections/ansible_collections/kvtier/offload/roles/assess" in said
     (report,) = tmp_path.glob("results/*/report.html")
     assert json.loads(report.with_name("results.json").read_text())["recommendation"]["arm"]
-    assert "<svg" in report.read_text()
+    assert "<img" in report.read_text()
 
 
 def test_missing_libraries_are_named_before_any_probe(archive, tmp_path):
@@ -93,7 +95,9 @@ def test_missing_libraries_are_named_before_any_probe(archive, tmp_path):
     assert "Traceback" not in said
     assert not (tmp_path / "results").exists()
     # This one needs none of them, and reads the archive's own files.
-    said = run("packaging", "ansible-playbook", "kvtier.offload.disconnected", "-ekvtier_target=openshift", cwd=tmp_path)
+    said = run(
+        "packaging", "ansible-playbook", "kvtier.offload.disconnected", "-ekvtier_target=openshift", cwd=tmp_path
+    )
     assert "fio-engine-http" in said
 
 

@@ -1,4 +1,4 @@
-"""All that a site without the internet must mirror. It reads the settings and the collection's files, and no network."""
+"""All that a site without the internet must mirror, from the settings and the collection's own files."""
 
 from __future__ import annotations
 
@@ -49,7 +49,11 @@ def _operators(settings: Settings) -> Iterator[Need]:
         channel = subscription_spec(PACKAGES[name], settings, _MINOR)["channel"]
         index = f"{'certified' if PACKAGES[name].certified else 'redhat'}-operator-index:v{_MINOR}"
         for each in (name, *DEPENDENTS.get(name, ())):
-            use = f"channel {channel}" + ", certified catalog" * PACKAGES[name].certified + f", for {name}" * (each != name)
+            use = (
+                f"channel {channel}"
+                + ", certified catalog" * PACKAGES[name].certified
+                + f", for {name}" * (each != name)
+            )
             yield {"name": each, "use": use, "channel": channel, "catalog": f"registry.redhat.io/redhat/{index}"}
 
 
@@ -75,7 +79,10 @@ def _images(settings: Settings) -> Iterator[Need]:
 
 
 def _python(settings: Settings) -> Iterator[Need]:
-    for name in ("ansible-core" + _found('requires_ansible: "(.*)"', "meta/runtime.yml")[0], *_lines("requirements.txt")):
+    for name in (
+        "ansible-core" + _found('requires_ansible: "(.*)"', "meta/runtime.yml")[0],
+        *_lines("requirements.txt"),
+    ):
         yield {"name": name, "use": "the controller"}
     on_host = settings["target"] == "host"
     if on_host and not settings["vllm_command"]:
@@ -142,4 +149,8 @@ def list_needs(settings: Settings, check_mode: bool) -> dict[str, Any]:
         return {"needs": needs, "lines": lines}
     folder = Path(settings["results_dir"])
     changed = bool(write_files(folder, {_IMAGE_SET: _image_set(needs["operators"])}, check_mode))
-    return {"changed": changed, "needs": needs, "lines": [*lines, f"The operators, for oc-mirror: {folder / _IMAGE_SET}"]}
+    return {
+        "changed": changed,
+        "needs": needs,
+        "lines": [*lines, f"The operators, for oc-mirror: {folder / _IMAGE_SET}"],
+    }

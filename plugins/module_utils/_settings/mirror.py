@@ -36,7 +36,9 @@ MIRROR = (
     ),
     Setting("mirror_endpoint", _S3["endpoint"].parse, None, "Bucket: its server, as the controller reaches it."),
     Setting("mirror_region", _S3["region"].parse, _S3["region"].default, "Bucket: the region to sign for."),
-    Setting("mirror_ca", local_path, None, "Bucket: a PEM file of the authority that signed that server's certificate."),
+    Setting(
+        "mirror_ca", local_path, None, "Bucket: a PEM file of the authority that signed that server's certificate."
+    ),
     Setting(
         "mirror_secret",
         object_name,
