@@ -3,7 +3,7 @@ controller_execution_environments:
   - name: kvtier
     organization: "{{ aap_site.organization }}"
     image: "{{ aap_site.image }}"
-    credential: "{{ aap_site.registry_credential | default('') }}"
+    credential: "{{ aap_site.registry_credential | default(omit) }}"
 
 controller_projects:
   - name: kvtier
@@ -11,8 +11,8 @@ controller_projects:
     organization: "{{ aap_site.organization }}"
     scm_type: git
     scm_url: "{{ aap_site.project_url }}"
-    scm_branch: "{{ aap_site.project_branch | default('') }}"
-    credential: "{{ aap_site.project_credential | default('') }}"
+    scm_branch: "{{ aap_site.project_branch | default(omit) }}"
+    credential: "{{ aap_site.project_credential | default(omit) }}"
     # A job template can only name a playbook that a sync has found.
     update_project: true
     wait: true
