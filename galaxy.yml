@@ -1,7 +1,7 @@
 ---
 namespace: kvtier
 name: offload
-version: 0.1.0
+version: 1.0.0
 readme: README.md
 authors:
   - The kvtier.offload contributors
@@ -14,11 +14,16 @@ repository: https://example.org/kvtier/offload
 build_ignore:
   - .*
   - "*.tar.gz"
+  - "*kubeconfig*"
+  - "my-*.yml"
   - Makefile
+  - aap/my-*.yml
   - ansible.cfg
+  - context
   - locks
   - molecule
   - pyproject.toml
   - results
+  - site.yml
   - tests
   - tools
