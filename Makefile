@@ -40,6 +40,7 @@ pressure:  ## Say whether a running service's cache is under pressure
 import_trace:  ## Turn a request log into a trace
 operate:  ## Dashboards, alerts and retention for a service
 audit:  ## Check a live service against its approved run
+disconnected:  ## List what a disconnected site must mirror
 purge:  ## Erase a service's cached prompt state
 
 # The lab's tests mostly wait, so groups run side by side, the longest first.
@@ -101,10 +102,10 @@ LAB_GROUPS := $(addprefix lab-test-,poc host operate aap refusals empty killed s
 .PHONY: $(LAB_GROUPS)
 cluster: $(LAB_GROUPS)  ## Every test that needs the lab
 $(LAB_GROUPS): lab-setup .tools/newest/ready .tools/oldest/ready
-lab-test-poc lab-test-operate lab-test-aap lab-test-refusals lab-test-probe_jobs: lab-test-%:
+lab-test-poc lab-test-operate lab-test-refusals lab-test-probe_jobs: lab-test-%:
 	$(IN_LAB) '$(NEWEST)/pytest -n 0 tests/cluster/test_$*.py'
-lab-test-shared_cluster:
-	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/cluster/test_shared_cluster.py'
+lab-test-aap lab-test-shared_cluster: lab-test-%:
+	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/cluster/test_$*.py'
 lab-test-host:
 	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/host'
 lab-test-empty:
@@ -128,6 +129,7 @@ lock: .venv/ready  ## Move every lock file to the newest versions
 	$(COMPILE) --python-version 3.13 locks/newest.in -o locks/newest.txt
 	$(filter-out --universal,$(COMPILE)) --python-version 3.12 --python-platform x86_64-manylinux_2_31 \
 	  locks/vllm.in -o locks/vllm.txt
+	$(COMPILE) --python-version 3.11 locks/bench.in -o locks/bench.txt
 	.venv/bin/python tools/conda.py lock locks/fio.conda.txt fio
 	for version in 3.9 3.10 3.13; do \
 	  .venv/bin/python tools/conda.py lock locks/python-$$version.conda.txt python=$$version || exit; done
@@ -169,4 +171,4 @@ $(UV):
 .tools/%/ready: locks/%.conda.txt | .venv/ready
 	.venv/bin/python tools/conda.py install $< $(@D)
 	@touch $@
-include tests/lab/lab.mk
+include tests/lab/lab.mk tests/packaging/packaging.mk

@@ -1,6 +1,5 @@
 """The cluster logic that the lab's one node cannot show."""
 
-import base64
 import gzip
 import json
 import subprocess
@@ -205,7 +204,7 @@ def test_a_job_runs_on_each_usable_gpu_node(shared, claims, mode):
 
 def test_two_pods_on_one_volume_run_each_job_together(disk, tmp_path):
     """As in a pod: from the archive, on Python 3.9, with real fio."""
-    (tmp_path / "probe.zip").write_bytes(base64.b64decode(code_archive()))
+    (tmp_path / "probe.zip").write_bytes(code_archive())
 
     def run(name):
         shape = vars(Shape(2**18, 2**22, 1, 1, 1))

@@ -21,17 +21,6 @@ _MOST_REQUESTS = {"builtin": 200_000, "aiperf": 20_000}
 _TEMPLATE_SHARE = 0.02
 
 
-def shares_prefixes(workload: Workload) -> bool:
-    """Between conversations, which AIPerf's Weka input cannot say."""
-    owners: dict[Segment, int] = {}
-    return workload.has_conversations and any(
-        owners.setdefault(segment, number) != number
-        for number, requests in enumerate(workload.conversations)
-        for request in requests
-        for segment in request.prompt.path()[:1]
-    )
-
-
 def _played(workload: Workload, settings: Settings, engine: str, max_context: int) -> list[list[Request]]:
     """In the prediction's order."""
     conversations, chance = workload.conversations, random.Random(settings["seed"])

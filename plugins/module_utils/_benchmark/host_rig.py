@@ -33,6 +33,7 @@ class HostRig:
         self._host = replace(host, ask=partial(host.ask, alive=alive))
         self._servers = HostService(self._host, f"{self._folder}/servers", is_trial=True)
         self._vllm: dict[str, Any] = {}
+        self._machine: dict[str, Any] = {}
         self._beside: dict[str, Any] = {}
         self._aiperf: list[str] = []
 
@@ -79,7 +80,7 @@ class HostRig:
         self, order: Mapping[str, Any], bundle: bytes, what: str, seconds: float, others: list[str]
     ) -> dict[str, Any]:
         host, group = self._host, f"{self._folder}/client"
-        found = host.survey()
+        found = self._machine = self._machine or host.survey()
         folder = f"{found['home']}/{group}"
         process = {
             "command": [found["python"], "-m", "kvtier._client.main", folder],

@@ -10,7 +10,7 @@ from .._common.errors import UserError
 from .._common.vllm import VLLM
 from .._serve.service import Service
 from .._trace.workload import Workload
-from .bundle import bundle_of, script_of, shares_prefixes, tokenizer_files
+from .bundle import bundle_of, script_of, tokenizer_files
 from .rig import Rig
 
 
@@ -19,7 +19,7 @@ def _aiperf_bundle(rig: Rig, service: Service, workload: Workload) -> bytes:
     settings = service.settings
     if settings["schedule"] != "agentx" and workload.has_conversations:
         raise UserError("it has no in_order schedule.")
-    if shares_prefixes(workload):
+    if workload.shares_prefixes and workload.has_conversations:
         raise UserError("it cannot replay the prefixes that this trace's conversations share.")
     if any(word.replace("_", "-") == "--skip-tokenizer-init" for word in settings["vllm_args"]):
         raise UserError("it sends text, and the server has no tokenizer.")

@@ -13,6 +13,7 @@ from .._settings.setting import Settings
 from .changes import Changes
 from .jobs import job_goal, job_log
 from .objects import Object, name_of, ref
+from .pods import restricted_namespace
 from .probe_manifests import PROBE, Manifests
 from .probe_plan import BUILD_THE_IMAGE, ProbePlan
 from .survey import Survey
@@ -21,8 +22,7 @@ from .wait import Waiter
 
 
 def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str]) -> list[Object]:
-    security = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
-    changes.ensure({"kind": "Namespace", "metadata": {"name": manifests.settings["namespace"], "labels": security}})
+    changes.ensure(restricted_namespace(manifests.settings["namespace"]))
     # The Jobs are held back until all that they own exists.
     jobs = [changes.create({**job, "spec": {**job["spec"], "suspend": True}}) for job in manifests.jobs()]
     owners = [{"apiVersion": "batch/v1", "kind": "Job", "name": name_of(j), "uid": j["metadata"]["uid"]} for j in jobs]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._common import words
-from .._results.recommendation import arm_words
+from .._results.naming import arm_words
 from .cases import Case
 from .criteria import FAIL, INCONCLUSIVE, PASS, TTFT_SLACK_SECONDS, UNSET, Judge, targets, times
 from .validity import Output

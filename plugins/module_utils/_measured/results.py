@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from .._benchmark import attempts
 from .._benchmark.plan import Step
 from .._common import words
+from .._results.caveats import NOT_MEASURED
 from .._results.evidence import BENCHMARK, Run
+from .._results.naming import arm_words
 from .._serve.service import connector
 from .cases import Case, gather_cases
 from .criteria import Judge, deciding
@@ -19,6 +22,10 @@ from .validity import Output
 _PASTED = (
     *("target", "model", "weights", "model_revision", "trust_remote_code", "gpu", "kv_cache_dtype", "block_size"),
     *("gpu_memory_utilization", "vllm_args", "vllm_env", "vllm_image", "server_memory", "server_cpus"),
+)
+_MEASURED_LIMIT = (
+    "The verdict rests on measurements, which hold for this model, server, load and storage, from a cold start and "
+    "for the time measured. Sizing and the other predicted figures come from a model, and the limits below are theirs."
 )
 _TIER_KEYS = ("name", "path", "storage_class", "shared", "size", "read_threads", "write_threads")
 
@@ -94,6 +101,27 @@ def _warnings(
             )
 
 
+def _purchase(results: Output, arms: list[Output], judged: Output) -> dict[str, Any] | None:
+    """The model's answer stands only while the measurements do not speak against it."""
+    predicted = results["recommendation"].get("purchase")
+    if not predicted or predicted["decision"] == "cannot_tell":
+        return predicted and dict(predicted)
+    name, doubts = predicted["arm"], []
+    if name in judged and judged[name]["outcome"] not in ("pass", "faster"):
+        doubts.append(f"{arm_words(name)} did not pass when it was measured")
+    for arm in (each for each in arms if each["name"] == name and each["predicted"] and each["measured"]):
+        low, high = (arm["predicted"].get("range") or {}).get("requests_per_second", (0, inf))
+        if arm["measured"]["valid"] and not low <= arm["measured"]["requests_per_second"] <= high:
+            doubts.append(
+                f"the throughput of {name} at concurrency {arm['concurrency']} is outside its predicted range"
+            )
+    if not doubts:
+        return dict(predicted)
+    reason = f"The model alone says: {predicted['headline']} But {words.series(doubts)}. Measure at your peak load."
+    headline = "Cannot tell whether to buy GPUs: the measurements disagree with the model."
+    return {**predicted, "decision": "cannot_tell", "headline": headline, "provisional": True, "reasons": [reason]}
+
+
 def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
     planned = run.read(BENCHMARK)
     if planned is None:
@@ -118,13 +146,15 @@ def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
     ]
     is_servable = advice["arm"] and not (advice["arm"] == "none" and misses_targets(judge.case, settings))
     advice["settings"] = _to_paste(results, settings, advice["arm"], judge.case.replicas) if is_servable else None
+    arms = _arms(results["arms"], cases)
+    advice["purchase"] = _purchase(results, arms, judged(judge.case))
     is_calibrated = any(each["gpu_tokens"] == results["headroom"]["kv_tokens"] for each in calibrations.values())
     return {
         **results,
         "recommendation": advice,
-        "predicted_recommendation": results["recommendation"],
+        "predicted_recommendation": {**results["recommendation"], "purchase": advice["purchase"]},
         "headroom": results["headroom"] | ({"basis": "measured"} if is_calibrated else {}),
-        "arms": _arms(results["arms"], cases),
+        "arms": arms,
         "benchmark": {
             **{key: setup.get(key) for key in ("engine", "vllm", "image", "gpu", "routing")},
             "loads": [{"concurrency": c.concurrency, "replicas": c.replicas, "arms": list(c.arms)} for c in cases],
@@ -133,6 +163,7 @@ def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
             "proofs": {arm: each["proof"] for arm, each in calibrations.items()},
         },
         "inputs": settings,
+        "limits": [_MEASURED_LIMIT, *(limit for limit in results["limits"] if limit != NOT_MEASURED)],
         "warnings": [
             *setup["warnings"],
             *_warnings(tried["calibration"] | tried["trial"], calibrations, cases, results),

@@ -11,7 +11,7 @@ from .._predict.sweeps import ENOUGH_OF_THE_GAIN
 from .._results.naming import arm_words, live_words
 from .._results.purchase import Results, leaders, ranged, replicas_owned, target_words, usable_arms
 from . import sizing_plots
-from .document import Block, Heading, Items, Paragraph, Plot, Table
+from .document import Block, Code, Heading, Items, Paragraph, Plot, Table
 
 _RETENTIONS = {3600: "hour", 8 * 3600: "8 hours", 86400: "day"}
 
@@ -207,4 +207,4 @@ def tuning(results: Results) -> Iterator[Block]:
             yield Plot(sizing_plots.sweep(results, name), f"Estimated restores from {name}, by block size and threads.")
         if tuned["gain"] > 1:
             yield Paragraph(f"To use this for {name}, give these to assess, serve and benchmark, with a new run id:")
-            yield from (Paragraph(line, "code") for line in _settings(results, name, tuned))
+            yield Code("\n".join(_settings(results, name, tuned)))

@@ -10,6 +10,10 @@ from . import verdict
 from .recommendation import Results
 
 _FEW_REQUESTS = 100
+NOT_MEASURED = (
+    "The arms are predictions from a model of vLLM; none was run on a GPU for this report. The model has been "
+    "compared with one recording, of one H100, and with published runs on other traces."
+)
 # The shortest replay that AgentX allows.
 _SETTLED_SECONDS = 900
 
@@ -100,10 +104,7 @@ def _storage_limits(name: str, tier: Results) -> Iterator[str]:
 
 
 def limits(results: Results) -> Iterator[str]:
-    yield (
-        "The arms are predictions from a model of vLLM; none was run on a GPU for this report. The model has been "
-        "compared with one recording, of one H100, and with published runs on other traces."
-    )
+    yield NOT_MEASURED
     yield (
         f"An arm counts as better only with {verdict.THROUGHPUT_MARGIN:g} times the throughput, or a mean wait that is "
         f"{verdict.TTFT_MARGIN:g} times and {verdict.TTFT_MARGIN_SECONDS:g} s shorter, and no such loss on the other."

@@ -145,7 +145,7 @@ _STORAGE_TIER = _object(
     {"tuning": _or_null(_TUNING, "for a bucket, or without a read bandwidth")},
 )
 _LOAD = {"concurrency": _COUNT, "replicas": _COUNT}
-_CHOICE = _or_null(_TEXT, "when no request finished, so that there is no verdict")
+_CHOICE = _or_null(_TEXT, "when there is no verdict: no request finished, or the measurements are inconclusive")
 _SWEPT = {"requests_per_second": _AMOUNT} | dict.fromkeys(
     ("ttft_mean_seconds", "ttft_p95_seconds", "inter_token_p95_seconds"), _WAIT
 )
@@ -212,6 +212,41 @@ _PURCHASE = _object(
     }
 )
 
+_OUTCOME: Schema = {"enum": ["pass", "faster", "fail", "inconclusive", "invalid", "not set"]}
+_RATIO = _or_null(_object(dict.fromkeys(("ratio", "low", "high"), _AMOUNT)), "with too few requests")
+_MEASURED = _object(
+    {
+        **{name: _SUMMARY["properties"][name] for name in (*_SUMMARY["required"], "basis")},
+        **dict.fromkeys(("inter_token_mean_seconds", "inter_token_p95_seconds"), _WAIT),
+        "ttft_p95_at_worst_seconds": _or_null(_AMOUNT, "when over 5% of the requests were cancelled"),
+        **dict.fromkeys(("failed", "cut", "warm_up", "repeats"), _COUNT),
+        "cancelled": _or_null(_COUNT, "when that cannot be known"),
+        "engine": _TEXT,
+        "valid": _FLAG,
+        **dict.fromkeys(("reasons", "warnings"), _list(_TEXT)),
+        "against_none": _or_null(
+            _object({"throughput": _RATIO, "ttft": _RATIO, "matched_requests": _COUNT}), "unless both arms are valid"
+        ),
+        "storage_traffic": _or_null(
+            _object({"read_bytes": _COUNT, "written_bytes": _COUNT, "seconds": _AMOUNT}),
+            "without storage, or if unread",
+        ),
+        **dict.fromkeys(("joules_per_request", "cost_per_request"), _or_null(_AMOUNT, "without readings or prices")),
+    },
+    {"preemptions": _COUNT},
+)
+_FINDINGS: Schema = {"type": "object", "additionalProperties": _object({"outcome": _OUTCOME, "detail": _TEXT})}
+_BENCHMARK = _object(
+    {
+        "engine": {"enum": ["aiperf", "builtin"]},
+        "vllm": _TEXT,
+        "loads": _list(_object({**_LOAD, "arms": _list(_TEXT)})),
+        "criteria": {"type": "object", "additionalProperties": _object({"outcome": _OUTCOME, "criteria": _FINDINGS})},
+        "target_context_tokens": _COUNT,
+        "proofs": {"type": "object"},
+    }
+)
+
 SCHEMA: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
     "title": "kvtier.offload results",
@@ -233,7 +268,12 @@ SCHEMA: Schema = {
                     "next_steps": _list(_TEXT),
                     "by_load": _list(_object({**_LOAD, "arm": _CHOICE})),
                 },
-                {"ties": _list(_TEXT), "purchase": _or_null(_PURCHASE, "unless the GPUs owned and the peak are given")},
+                {
+                    "outcome": _OUTCOME,
+                    "settings": _or_null({"type": "object"}, "when there is nothing to serve"),
+                    "ties": _list(_TEXT),
+                    "purchase": _or_null(_PURCHASE, "unless the GPUs owned and the peak are given"),
+                },
             ),
             "model": _object({"name": _TEXT, "architecture": _TEXT}),
             "geometry": _object(
@@ -267,7 +307,7 @@ SCHEMA: Schema = {
                         "name": _TEXT,
                         **_LOAD,
                         "predicted": _or_null(_SUMMARY, "when its tier lacks a bandwidth"),
-                        "measured": _or_null(_SUMMARY, "unless the arm ran on GPUs"),
+                        "measured": _or_null(_MEASURED, "unless the arm ran on GPUs"),
                     }
                 )
             ),
@@ -282,6 +322,10 @@ SCHEMA: Schema = {
             "warnings": _list(_TEXT),
             "limits": _list(_TEXT),
         },
-        {"sizing": _or_null(_SIZING, "when switched off, or the duration is too short")},
+        {
+            "sizing": _or_null(_SIZING, "when switched off, or the duration is too short"),
+            "benchmark": _BENCHMARK,
+            "predicted_recommendation": {"type": "object"},
+        },
     ),
 }

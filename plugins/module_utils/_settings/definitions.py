@@ -87,7 +87,7 @@ MODEL = (
         "Unset, the model's limit, or the GPU cache if that is smaller.",
     ),
     Setting("cpu_size", values.size, "256Gi", "The CPU tier of each replica."),
-    Setting("calibration", local_path, None, "A file of times measured on your GPUs. Unset, H100 data-sheet figures."),
+    Setting("calibration", local_path, None, "A file of times measured on your GPUs. Unset, data-sheet figures."),
 )
 
 WORKLOAD = (
@@ -95,7 +95,8 @@ WORKLOAD = (
         "trace",
         local_path,
         None,
-        "A Weka or Mooncake file or folder, plain or gzipped. Unset, a seeded synthetic agent workload.",
+        "A Weka, Mooncake or imported trace: a file or folder, plain or gzipped. Unset, a seeded synthetic "
+        "agent workload.",
     ),
     Setting(
         "workload",
