@@ -58,11 +58,11 @@ argument_specs:
         default: 256Gi
       kvtier_calibration:
         type: raw
-        description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+        description: A file of times measured on your GPUs. Unset, data-sheet figures.
       kvtier_trace:
         type: raw
-        description: A Weka or Mooncake file or folder, plain or gzipped. Unset, a seeded synthetic agent
-          workload.
+        description: 'A Weka, Mooncake or imported trace: a file or folder, plain or gzipped. Unset, a
+          seeded synthetic agent workload.'
       kvtier_workload:
         type: raw
         description: 'Whose traffic the trace is: `site`, `public` or `synthetic`. Only `site` gives a
@@ -238,7 +238,8 @@ argument_specs:
         default: 600
       kvtier_min_gain:
         type: raw
-        description: The least throughput, as a multiple of no offload's, that is worth having.
+        description: The least throughput, as a multiple of no offload's, that is worth having. Under
+          1, shorter waits are enough.
         default: 1.2
       kvtier_target_context:
         type: raw

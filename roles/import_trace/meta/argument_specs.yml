@@ -10,8 +10,8 @@ argument_specs:
         default: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
       kvtier_trace:
         type: raw
-        description: A Weka or Mooncake file or folder, plain or gzipped. Unset, a seeded synthetic agent
-          workload.
+        description: 'A Weka, Mooncake or imported trace: a file or folder, plain or gzipped. Unset, a
+          seeded synthetic agent workload.'
       kvtier_request_log:
         type: raw
         description: The OpenAI-style log, or folder of logs, that `import_trace` turns into the file

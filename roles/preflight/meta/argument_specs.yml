@@ -83,7 +83,7 @@ argument_specs:
         default: 256Gi
       kvtier_calibration:
         type: raw
-        description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+        description: A file of times measured on your GPUs. Unset, data-sheet figures.
       kvtier_synthetic_preset:
         type: raw
         description: 'The kind of traffic to make up when there is no trace: `agent`, `rag` or `chat`.
@@ -248,8 +248,8 @@ argument_specs:
         default: 15m
       kvtier_retention_mode:
         type: raw
-        description: '`now` also runs it once, and waits. `dry_run` shows what a run would do, and leaves
-          the schedule as it is.'
+        description: '`now` also runs it once, and waits. `dry_run` shows what a run would do, and makes
+          only its account.'
         default: schedule
       kvtier_break_even_p99:
         type: raw
@@ -315,7 +315,8 @@ argument_specs:
         default: 600
       kvtier_min_gain:
         type: raw
-        description: The least throughput, as a multiple of no offload's, that is worth having.
+        description: The least throughput, as a multiple of no offload's, that is worth having. Under
+          1, shorter waits are enough.
         default: 1.2
       kvtier_target_context:
         type: raw

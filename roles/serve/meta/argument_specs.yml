@@ -58,7 +58,7 @@ argument_specs:
         default: 256Gi
       kvtier_calibration:
         type: raw
-        description: A file of times measured on your GPUs. Unset, H100 data-sheet figures.
+        description: A file of times measured on your GPUs. Unset, data-sheet figures.
       kvtier_tiers:
         type: raw
         description: The storage tiers to compare. Unset, one named `local` on the disk of `kvtier_results_dir`;
