@@ -22,7 +22,7 @@ def test_the_version_is_galaxys():
 def test_every_variable_that_is_mentioned_exists():
     patterns = ("*.md", "docs/*.md", "roles/**/*.*", "inventories/**/*.yml", "plugins/**/*.py")
     text = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
-    assert set(re.findall(r"\bkvtier_(?!out_)[a-z][a-z0-9_]+", text)) <= set(NAMES)
+    assert set(re.findall(r"\bkvtier_(?!out_)[a-z][a-z0-9_]*[a-z0-9]\b", text)) <= set(NAMES)
 
 
 def test_lock_files_name_no_host():

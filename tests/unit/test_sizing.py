@@ -25,6 +25,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._predict.replay imp
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.simulator import Simulator
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
 from ansible_collections.kvtier.offload.plugins.module_utils._report import sizing as report
+from ansible_collections.kvtier.offload.plugins.module_utils._report.document import Code
 from ansible_collections.kvtier.offload.plugins.module_utils._results.recommendation import recommend
 from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
@@ -135,7 +136,7 @@ def test_a_tie_in_capacity_is_called_one(site):
 def test_the_tuning_that_the_report_gives_is_accepted_as_it_is(site):
     site = copy.deepcopy(site)
     site["tiers"]["nvme"]["tuning"]["read_threads"] = 32
-    lines = [block.text for block in report.tuning(site) if getattr(block, "style", "") == "code"]
+    lines = [block.text for block in report.tuning(site) if isinstance(block, Code)]
     settings = resolve(yaml.safe_load("\n".join(lines)), "localhost", True)
     assert (settings["block_size"], settings["tiers"][0]["read_threads"]) == (32, 32)
 

@@ -17,6 +17,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.attempts
 from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.plan import Step
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._measured.intervals import ratio
+from ansible_collections.kvtier.offload.plugins.module_utils._measured.results import _purchase
 from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._results.results import gather, publish
 from ansible_collections.kvtier.offload.plugins.module_utils._results.schema import SCHEMA
@@ -225,6 +226,16 @@ def test_a_measured_run_is_not_assessed_again_with_other_settings(measure, tmp_p
     assert as_measured(settings_for(tmp_path / "run", concurrency=[8, 16]))
     with pytest.raises(UserError, match="kvtier_cpu_size"):
         as_measured(settings_for(tmp_path / "run", cpu_size="1Ti"))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "rate", "decision"), [("pass", 4, "defer"), ("fail", 4, "cannot_tell"), ("pass", 2, "cannot_tell")]
+)
+def test_a_predicted_purchase_answer_falls_when_the_measurements_disagree(outcome, rate, decision):
+    results = {"recommendation": {"purchase": {"decision": "defer", "arm": "cpu", "headline": "Defer."}}}
+    predicted, found = {"range": {"requests_per_second": [3, 5]}}, {"valid": True, "requests_per_second": rate}
+    arms = [{"name": "cpu", "concurrency": 8, "predicted": predicted, "measured": found}]
+    assert _purchase(results, arms, {"cpu": {"outcome": outcome}})["decision"] == decision
 
 
 def test_intervals_hold_the_true_ratio_95_times_in_100():

@@ -148,6 +148,8 @@ def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
     advice["settings"] = _to_paste(results, settings, advice["arm"], judge.case.replicas) if is_servable else None
     arms = _arms(results["arms"], cases)
     advice["purchase"] = _purchase(results, arms, judged(judge.case))
+    if buying := advice["purchase"]:
+        advice["reasons"].append(f"On buying GPUs, by the model ({buying['basis']}): {buying['headline']}")
     is_calibrated = any(each["gpu_tokens"] == results["headroom"]["kv_tokens"] for each in calibrations.values())
     return {
         **results,
