@@ -177,3 +177,9 @@ def test_the_synthetic_workload_shrinks_to_a_short_context():
     workload = synthetic_workload(42, max_context=8192)
     assert workload.dropped_requests == 0
     assert "shrunk" in workload.notes[0]
+
+
+def test_a_gzip_bomb_is_refused_early(tmp_path):
+    (tmp_path / "bomb.jsonl.gz").write_bytes(gzip.compress(b" " * 2**25) * 1000)
+    with pytest.raises(UserError, match="unpacks to over 500 times"):
+        read_trace(tmp_path / "bomb.jsonl.gz")

@@ -10,14 +10,33 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from .errors import UserError
 
 # One line, or one document that spans lines.
 MAX_DOCUMENT_CHARACTERS = 2**29
+# Traces pack to a fiftieth at best, and only a run of one or two characters gets near gzip's own limit of 1,000.
+_MOST_EXPANSION, _FREE_BYTES = 500, 2**24
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1a]")
 _DECODER = json.JSONDecoder()
+
+
+class _Unpacked(io.RawIOBase):
+    def __init__(self, packed: IO[bytes], path: Path) -> None:
+        self._source, self._packed, self._path = gzip.GzipFile(fileobj=packed), packed, path
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._source.readinto(buffer)
+        if self._packed.seekable() and self._source.tell() > _FREE_BYTES + _MOST_EXPANSION * self._packed.tell():
+            raise UserError(
+                f"{self._path} unpacks to over {_MOST_EXPANSION} times its size, which no real data does. If it is "
+                "sound, unpack it yourself."
+            )
+        return count
 
 
 def _encoding(head: bytes) -> str:
@@ -31,7 +50,7 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         with ExitStack() as stack:
             stream = stack.enter_context(path.open("rb"))
             if stream.peek(2).startswith(b"\x1f\x8b"):
-                stream = cast(io.BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=stream)))
+                stream = io.BufferedReader(_Unpacked(stream, path), 2**20)
             head = stream.peek(4)[:4]
             if head.startswith((b"PK\x03\x04", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"BZh", b"PAR1")):
                 raise UserError(f"{path} is an archive or a binary format. Unpack it to JSON; gzip is read as it is.")
