@@ -15,7 +15,7 @@ KEY = "planted-key-0123456789"
 def test_a_purge_leaves_no_block_and_the_key_reaches_no_file(disk):
     site, (port,) = Site(disk), free_ports("127.0.0.1", [0])
     # A short form of the loopback address, which counts as any other name: nothing listens beyond this machine.
-    site.settings |= {"port": port, "listen": "127.1"}
+    site.settings |= {"port": port, "listen": "127.1", "block_size": 16}
     keyed = {"VLLM_API_KEY": KEY}
 
     def cached(key=KEY):

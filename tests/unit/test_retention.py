@@ -197,6 +197,14 @@ def test_a_disruption_budget_and_a_lone_production_replica_hold_it_back(tmp_path
     assert site.evicted == []
 
 
+def test_it_evicts_nothing_while_another_run_is_about_to(tmp_path):
+    site = Site(tmp_path, hours=20)
+    site.data |= {layout.EVICTING: "pod-1", layout.EVICTING_AT: f"{time.time():.0f}"}
+    with pytest.raises(UserError, match="gave up waiting"):
+        site.run(wait_seconds=0.05)
+    assert site.evicted == []
+
+
 def test_nothing_is_erased_under_a_pod_that_is_unknown_or_silent(tmp_path):
     site = Site(tmp_path, hours=20)
     past, retired = save(tmp_path / MODEL / "gen-1700000000/a", "x"), save(tmp_path / RETIRED / "a", "x")

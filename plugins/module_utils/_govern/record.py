@@ -59,9 +59,11 @@ def read_run(settings: Settings, arm: str) -> dict[str, Any]:
     with about("kvtier_run_id"):
         results, assessment = gather(run), run.read(ASSESSMENT)
     config = assessment and assessment.inputs["model_config"]
+    found = verdict(results, arm)
+    is_measured = found["outcome"] or (arm == "none" and "benchmark" in results)
     return {
-        **verdict(results, arm),
-        "facts": _measured_facts(results, config, arm) if "benchmark" in results else None,
+        **found,
+        "facts": _measured_facts(results, config, arm) if is_measured else None,
         "ttft_target": results["inputs"].get("kvtier_ttft_target"),
         "break_even_p99": {name: break_even_p99(results, name) for name in arm.split("+")[1:]},
     }

@@ -18,6 +18,7 @@ SIDECAR, PORT = "tiers", 9464
 GENERATION_VARIABLE, PIN_FILE = "KVTIER_GENERATION", "/kvtier/run/generation"
 # The keys of the service's state, a ConfigMap, and where the sidecar sees them.
 GENERATION, SUCCESS, INTERVAL, REST_UNTIL = "generation", "retention_success", "retention_interval", "rest_until"
+EVICTING, EVICTING_AT = "evicting", "evicting_at"
 STATE_FOLDER = "/kvtier/state"
 PROBE_FOLDER = "probe"
 STOP = "serving.kserve.io/stop"

@@ -26,7 +26,7 @@ from .layout import began, claims_of, order_of
 DUE_SHARE = 0.8
 # A volume that is too small must not keep the service restarting.
 _REST_FACTOR = 4
-_ASK_SECONDS, _COUNT_SECONDS, _POLL_SECONDS = 10, 900, 1
+_ASK_SECONDS, _COUNT_SECONDS, _CLAIM_SECONDS, _POLL_SECONDS = 10, 900, 600, 1
 
 
 def _name(pod: Object) -> str:
@@ -191,13 +191,20 @@ class Retention:
 
     def _stop(self, uid: str) -> bool:
         """Whether it is on its way out. One that serves goes only while all the others serve too."""
-        service, replicas = self._fleet.service(), self._replicas()
+        state, service, replicas = self._fleet.state(), self._fleet.service(), self._replicas()
         pod = next((each for each in replicas if _uid(each) == uid), None)
         if pod is None or "deletionTimestamp" in pod["metadata"] or _is_stopped(service):
             return True
-        if is_ready(pod):
-            self._require_consent(service)
-        return (not is_ready(pod) or self._is_whole(service, replicas)) and self._fleet.evict(pod)
+        if not is_ready(pod):
+            return self._fleet.evict(pod)
+        self._require_consent(service)
+        # A run by hand may overlap a scheduled one. Each says first which pod it is about to evict.
+        claimed, at = state["data"].get(layout.EVICTING), float(state["data"].get(layout.EVICTING_AT) or 0)
+        is_taken = claimed != uid and claimed in map(_uid, replicas) and time.time() - at < _CLAIM_SECONDS
+        if is_taken or not self._is_whole(service, replicas):
+            return False
+        claim = {layout.EVICTING: uid, layout.EVICTING_AT: f"{time.time():.0f}"}
+        return self._fleet.note(claim, state) and self._fleet.evict(pod)
 
     def _has_gone(self, uid: str) -> bool:
         return uid not in map(_uid, self._replicas())
