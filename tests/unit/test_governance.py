@@ -1,17 +1,25 @@
 """What production needs, what counts as drift, and what the report gives its reviewers."""
 
+import json
+from dataclasses import replace
+
 import pytest
 from operate_support import CEPHFS, REVIEWS, made_up_run, settings_of
 
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.objects import Ref
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.pods import CONTAINER_SECURITY
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._govern import record, rules
 from ansible_collections.kvtier.offload.plugins.module_utils._govern.facts import drifts, facts_of
+from ansible_collections.kvtier.offload.plugins.module_utils._operate import exposure
+from ansible_collections.kvtier.offload.plugins.module_utils._operate.live import variables_of
 from ansible_collections.kvtier.offload.plugins.module_utils._operate.manifests import cron
 from ansible_collections.kvtier.offload.plugins.module_utils._report import markdown
 from ansible_collections.kvtier.offload.plugins.module_utils._report.content import compose
 from ansible_collections.kvtier.offload.plugins.module_utils._results.results import gather
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.manifests import Manifests, workload_labels
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.refusals import exposures, refusals
-from support import FAST_TIER, service_for
+from support import FAST_TIER, service_for, through_kserve
 
 MODEL = {"model": "meta-llama/Llama-3.1-70B", "tensor_parallel": 4}
 
@@ -131,3 +139,89 @@ def test_retentions_settings_as_people_write_them():
     for name, value in {"retention_age": 7, "retention_interval": "7m", "retention_size": 500}.items():
         with pytest.raises(UserError, match=f"kvtier_{name}: "):
             settings_of(**{name: value})
+
+
+class Served:
+    """A clean service, as the audit's security checks see it, with some objects planted beside it."""
+
+    name, namespace = "llama", "here"
+
+    def __init__(self, *planted, **pod_changes):
+        manifests = Manifests(
+            replace(service_for(tiers=[CEPHFS]), name=self.name), "here", "image", [], is_lasting=True
+        )
+        self.template, self.found, self.cluster, self.survey = manifests.spec()["template"], {}, self, self
+        self.template["containers"][0]["securityContext"] = CONTAINER_SECURITY
+        labels = {**workload_labels(self.name), "app.kubernetes.io/part-of": "llminferenceservice"}
+        self.pods = [{"metadata": {"name": "server", "labels": labels}, "spec": self.template | pod_changes}]
+        self.claims = [{"metadata": {"name": "cache"}}]
+        own = {"kind": "Service", "spec": {"type": "ClusterIP", "selector": labels}, "metadata": {"name": "workload"}}
+        self.objects = [*manifests.companions(), own]
+        self.objects += [{"metadata": {"name": "planted", "namespace": "here"}, **each} for each in planted]
+
+    def list(self, kind, _namespace=None):
+        return [each for each in self.objects if each["kind"] == kind]
+
+    all = list
+
+    def get(self, _wanted):
+        return None
+
+    def ref(self, kind, name):
+        return Ref(kind, name, self.namespace)
+
+    def problems(self):
+        checks = ("authentication", "endpoints", "network", "accounts", "pods", "cache")
+        return [str(each) for name in checks for each in getattr(exposure, name)(self) if each.is_problem]
+
+
+def admitting(*peers):
+    return {"kind": "NetworkPolicy", "spec": {"podSelector": {}, "ingress": [{"from": list(peers)}]}}
+
+
+@pytest.mark.parametrize(
+    ("planted", "pod_changes", "reason"),
+    [
+        (
+            [admitting({"namespaceSelector": {"matchLabels": {"network.openshift.io/policy-group": "ingress"}}})],
+            {},
+            None,
+        ),
+        ([admitting()], {}, "lets other namespaces"),
+        ([admitting({"namespaceSelector": {}})], {}, "lets other namespaces"),
+        ([{"kind": "Route", "spec": {"to": {"name": "workload"}}}], {}, "past the gateway"),
+        ([{"kind": "Service", "spec": {"type": "NodePort", "selector": workload_labels("llama")}}], {}, "past the"),
+        ([{"kind": "Pod", "spec": {"volumes": [{"persistentVolumeClaim": {"claimName": "cache"}}]}}], {}, "mounted"),
+        (
+            [
+                {
+                    "kind": "RoleBinding",
+                    "roleRef": {"name": "edit"},
+                    "subjects": [{"kind": "Group", "name": "system:authenticated"}],
+                }
+            ],
+            {},
+            "every tenant",
+        ),
+        ([], {"hostPID": True}, "hostPID"),
+        ([], {"serviceAccountName": "default"}, "their own service account"),
+        ([], {"volumes": [{"projected": {"sources": [{"serviceAccountToken": {}}]}}]}, "a token"),
+        (
+            [],
+            {"containers": [{"name": "main", "securityContext": CONTAINER_SECURITY, "args": ['{"type": "p2p"}']}]},
+            "CVE-2026-94624",
+        ),
+    ],
+)
+def test_the_audit_names_each_way_in(planted, pod_changes, reason):
+    assert [reason in each for each in Served(*planted, **pod_changes).problems()] == [True] * bool(reason)
+
+
+def test_the_shell_puts_the_generation_into_a_shared_tiers_directory_alone(monkeypatch):
+    service = service_for(tiers=[{"name": "nvme", "storage_class": "local"}, CEPHFS])
+    template = Manifests(service, "here", "image", [], is_lasting=True).spec()["template"]
+    monkeypatch.setenv("KVTIER_GENERATION", "gen-1 '$(echo text)")
+    connector = json.loads(through_kserve(variables_of(template)["VLLM_ADDITIONAL_ARGS"])[-1])
+    local, shared = (each["root_dir"] for each in connector["kv_connector_extra_config"]["secondary_tiers"])
+    folder = service.cache_folder("image")
+    assert (shared, local) == (f"/mnt/kv-cache-1/{folder}/gen-1 '$(echo text)", f"/mnt/kv-cache-0/{folder}")
