@@ -20,6 +20,7 @@ _RETRY_SECONDS = (0.5, 1, 2, 4, 8, 15)
 _TRANSIENT = (0, 429, 500, 502, 503, 504)
 _PAGE = 500
 _PIECE = 2**16
+_STDOUT = b"\x01"
 
 
 class ApiError(UserError):
@@ -211,19 +212,18 @@ class Cluster:
             channel = stream.stream(call, ref(pod).name, ref(pod).namespace, command=[*command], **options)
             with closing(channel):
                 channel.sock.settimeout(_REQUEST_SECONDS[1])
-                pieces: list[str] = []
+                answer = bytearray()
                 while True:
-                    question = yield "".join(pieces)
-                    line, pieces = f"{question}\n", [""]
+                    question = yield answer.decode()
+                    line, answer = f"{question}\n".encode(), bytearray()
                     for start in range(0, len(line), _PIECE):
                         channel.write_stdin(line[start : start + _PIECE])
-                    heard = time.monotonic()
-                    while not pieces[-1].endswith("\n"):
-                        if not channel.is_open() or time.monotonic() - heard > _REQUEST_SECONDS[1]:
+                    # Frame by frame, since the library's own reading takes quadratic time.
+                    while not answer.endswith(b"\n"):
+                        frame = channel.sock.recv_data()[1]
+                        if not frame.startswith(_STDOUT):
                             raise ConnectionError
-                        channel.update(timeout=1)
-                        if piece := channel.read_all():
-                            pieces, heard = [*pieces, piece], time.monotonic()
+                        answer += frame[1:]
         except Exception as error:  # Its message quotes the request's headers.
             raise ApiError(
                 0, f"could not talk to {ref(pod)} ({type(error).__name__}). Check that this account may use pods/exec."
