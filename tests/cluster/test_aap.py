@@ -19,13 +19,14 @@ HF_TOKEN = "hf_plantedTokenOfTheLab0123456789"
 def site(tmp_path_factory):
     lab, parent, jobs = dict(os.environ), tmp_path_factory.mktemp("jobs"), []
     keys = {"access_key": lab["LAB_S3_ACCESS_KEY"], "secret_key": lab["LAB_S3_SECRET_KEY"]}
+    in_env = injected("kvtier S3 keys", **keys)
     env = {
         "K8S_AUTH_HOST": lab["LAB_API"],
         "K8S_AUTH_API_KEY": lab["LAB_TOKEN"],
         "K8S_AUTH_VERIFY_SSL": "True",
         "K8S_AUTH_SSL_CA_CERT": lab["LAB_CA"],
         **injected("kvtier Hugging Face token", token=HF_TOKEN),
-        **injected("kvtier S3 keys", **keys),
+        **in_env,
         **{name: lab[name] for name in ("LAB_MODEL", "LAB_TRACE")},
     }
     group = yaml.safe_load((ROOT / "tests/lab/inventory/hosts.yml").read_text())["kvtier"]
@@ -42,14 +43,15 @@ def site(tmp_path_factory):
         "sizing": False,
     }
 
-    def run(name, status="successful", settings=None, **more):
+    def run(name, status="successful", settings=None, without=(), **more):
         variables = group["vars"] | {f"kvtier_{key}": value for key, value in (usual | (settings or {})).items()}
-        job = launch(f"kvtier {name}", parent, {"kvtier": {**group, "vars": variables}}, env, **more)
+        given = {key: value for key, value in env.items() if key not in without}
+        job = launch(f"kvtier {name}", parent, {"kvtier": {**group, "vars": variables}}, given, **more)
         jobs.append((f"kvtier {name}", job))
         assert job.status == status, job.stdout[-6000:]
         return job
 
-    return SimpleNamespace(run=run, jobs=jobs, secrets=[lab["LAB_TOKEN"], HF_TOKEN, *keys.values()], passed={})
+    return SimpleNamespace(run=run, jobs=jobs, secrets=[lab["LAB_TOKEN"], HF_TOKEN, *keys.values()], passed={}, keys=in_env)
 
 
 def last(site, name):
@@ -58,7 +60,9 @@ def last(site, name):
 
 def test_the_workflow_goes_from_an_empty_cluster_to_an_operated_service(site):
     (workflow,) = definitions()["workflows"]
-    answers = dict.fromkeys(asked(workflow), "") | {"kvtier_concurrency": "2", "kvtier_duration": "2s"}
+    # No arm can meet that target, so even arms this short give a verdict.
+    given = {"kvtier_concurrency": "2", "kvtier_duration": "2s", "kvtier_ttft_target": "1ms"}
+    answers = dict.fromkeys(asked(workflow), "") | given
     before = len(writes())
     for node in workflow_nodes():
         if node["identifier"] == "approve-changes":
@@ -76,9 +80,10 @@ def test_the_workflow_goes_from_an_empty_cluster_to_an_operated_service(site):
     assert "Run fio as Jobs" not in resumed.stdout
     assert ("[1/3]" in resumed.stdout, "[2/3]" in resumed.stdout) == (False, True)
     assert site.passed["kvtier_out_run_id"] == run_id
-    assert site.passed["kvtier_out_verdict"]["basis"] == "measured"
+    assert {"arm": "none", "basis": "measured"}.items() <= site.passed["kvtier_out_verdict"].items()
+    # Without the run, `serve` would have offloaded.
     (service,) = get("llminferenceservices").values()
-    assert ("kv-transfer-config" in json.dumps(service["spec"])) == (site.passed["kvtier_out_verdict"]["arm"] != "none")
+    assert "kv-transfer-config" not in json.dumps(service["spec"])
 
 
 def test_the_service_is_changed_audited_and_purged(site):
@@ -89,7 +94,7 @@ def test_the_service_is_changed_audited_and_purged(site):
     assert "pass  configuration" in site.run(schedule["unified_job_template"].removeprefix("kvtier ")).stdout
     assert "kvtier_allow_purge" in site.run("purge", "failed").stdout
     purged = site.run("purge", allow_purge="true")
-    assert "/runs/services" in purged.stdout
+    assert '"kvtier-serving/kvtier/purge-' in purged.stdout, "its record was mirrored"
 
 
 def test_the_report_outlasts_teardown_in_a_bucket_and_on_a_claim(site):
@@ -102,8 +107,10 @@ def test_the_report_outlasts_teardown_in_a_bucket_and_on_a_claim(site):
     def files(job):
         return {name: content for name, (content, _time) in snapshot(job.results / run_id).items() if name[0] != "."}
 
-    for settings in (claim, {}):
-        report = site.run("report", settings=settings, passed=site.passed)
+    literals = [f"--from-literal={name}={key}" for name, key in site.keys.items()]
+    kubectl("create", "secret", "generic", "keys", "-nkvtier", *literals)
+    for settings in (claim, {"mirror_secret": "keys"}):
+        report = site.run("report", settings=settings, without=site.keys, passed=site.passed)
         assert files(report) == files(measured)
         assert report.artifacts == site.passed
     assert json.loads(files(report)["results.json"])["arms"][0]["measured"]["completed"] > 0
