@@ -11,6 +11,8 @@ from ..plugin_utils._actions import ClusterAction, Result
 
 
 class ActionModule(ClusterAction):
+    READS_RUN = True
+
     def act(self, options: dict[str, Any], settings: Settings) -> Result:
         require_cluster(settings, "operate")
         return operate(LiveService(*self.connect(settings)))

@@ -3,6 +3,10 @@
   kvtier.offload.operate:
   register: __kvtier_operated
 
+- name: Mirror the dashboard's file
+  kvtier.offload.mirror:
+    folder: services
+
 - name: Pass the dashboard's file and retention's log on
   ansible.builtin.set_fact:
     kvtier_out_grafana_dashboard: "{{ __kvtier_operated.grafana }}"

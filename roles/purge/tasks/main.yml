@@ -1,7 +1,13 @@
 ---
-- name: Erase the cache, and verify that
-  kvtier.offload.purge:
-  register: __kvtier_purged
+- name: Purge
+  block:
+    - name: Erase the cache, and verify that
+      kvtier.offload.purge:
+      register: __kvtier_purged
+  always:
+    - name: Mirror the record
+      kvtier.offload.mirror:
+        folder: services
 
 - name: Report the purge
   when: not ansible_check_mode
