@@ -9,7 +9,7 @@
         that: aap_site[item] | default('') | length > 0
         fail_msg: aap_site.{{ item }} is not set. Fill in a copy of aap/example-site.yml, and give it with -e @FILE.
         quiet: true
-      loop: [organization, image, project_url, inventory_file, credentials]
+      loop: [organization, execution_environment, project, inventory_file, credentials]
 
     - name: Read the definitions
       ansible.builtin.include_vars:

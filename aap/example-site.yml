@@ -5,15 +5,15 @@ aap_token: "{{ lookup('ansible.builtin.env', 'AAP_TOKEN') }}"
 
 aap_site:
   organization: Default
-  # Built from aap/execution-environment.yml.
-  image: registry.example.org/kvtier-ee:1.0.0
-  # Your repository: this aap/ folder, your inventory and your trace.
-  project_url: https://git.example.org/kvtier-site.git
+  # These two take any other key of infra.aap_configuration's, such as the name of an existing `credential`.
+  execution_environment:
+    # Built from aap/execution-environment.yml.
+    image: registry.example.org/kvtier-ee:1.0.0
+  project:
+    # Your repository: this aap/ folder, your inventory and your trace.
+    scm_url: https://git.example.org/kvtier-site.git
+    scm_branch: main
   inventory_file: my-cluster.yml
-  # Optional. The two credentials must exist already.
-  # project_branch: main
-  # project_credential: Git
-  # registry_credential: Registry
   # audit_rrule: DTSTART:20260101T060000Z RRULE:FREQ=DAILY;INTERVAL=1
 
   # Every job template gets all of these. Leave out those that you do not need.

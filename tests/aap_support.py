@@ -15,7 +15,7 @@ import ansible_runner
 from support import BIN, ROOT, ansible, save
 
 AAP = ROOT / "aap"
-KINDS = ("templates", "workflows", "schedules", "credential_types", "credentials", "projects", "inventory_sources")
+KINDS = ("templates", "workflows", "schedules", "credential_types", "credentials", "projects", "execution_environments")
 
 
 @cache
@@ -25,8 +25,8 @@ def definitions():
     wanted = ", ".join(f"'{kind}': controller_{kind}" for kind in KINDS)
     with tempfile.TemporaryDirectory() as folder:
         arguments = json.dumps({"dest": f"{folder}/all.json", "content": f"{{{{ {{{wanted}}} | to_json }}}} "})
-        env = {"K8S_AUTH_SSL_CA_CERT": str(save(Path(folder, "ca.crt"), "a CA")), "ANSIBLE_INVENTORY": "localhost,"}
-        done = ansible("ansible", "localhost", "-clocal", "-mcopy", "-a", arguments, *files, cwd=ROOT, env=env)
+        env = {"K8S_AUTH_SSL_CA_CERT": str(save(Path(folder, "ca.crt"), "a CA"))}
+        done = ansible("ansible", "localhost", "-mcopy", "-a", arguments, *files, cwd=folder, env=env)
         assert done.returncode == 0, done.stdout
         return json.loads(Path(folder, "all.json").read_text())
 

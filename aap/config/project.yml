@@ -1,21 +1,20 @@
 ---
+aap_image:
+  name: kvtier
+  organization: "{{ aap_site.organization }}"
 controller_execution_environments:
-  - name: kvtier
-    organization: "{{ aap_site.organization }}"
-    image: "{{ aap_site.image }}"
-    credential: "{{ aap_site.registry_credential | default(omit) }}"
+  - "{{ aap_image | combine(aap_site.execution_environment) }}"
 
+aap_project:
+  name: kvtier
+  description: The playbooks of the job templates, the inventory and the trace.
+  organization: "{{ aap_site.organization }}"
+  scm_type: git
+  # A job template can only name a playbook that a sync has found.
+  update_project: true
+  wait: true
 controller_projects:
-  - name: kvtier
-    description: The playbooks of the job templates, the inventory and the trace.
-    organization: "{{ aap_site.organization }}"
-    scm_type: git
-    scm_url: "{{ aap_site.project_url }}"
-    scm_branch: "{{ aap_site.project_branch | default(omit) }}"
-    credential: "{{ aap_site.project_credential | default(omit) }}"
-    # A job template can only name a playbook that a sync has found.
-    update_project: true
-    wait: true
+  - "{{ aap_project | combine(aap_site.project) }}"
 
 controller_inventories:
   - name: kvtier

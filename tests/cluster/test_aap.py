@@ -51,7 +51,9 @@ def site(tmp_path_factory):
         assert job.status == status, job.stdout[-6000:]
         return job
 
-    return SimpleNamespace(run=run, jobs=jobs, secrets=[lab["LAB_TOKEN"], HF_TOKEN, *keys.values()], passed={}, keys=in_env)
+    return SimpleNamespace(
+        run=run, jobs=jobs, secrets=[lab["LAB_TOKEN"], HF_TOKEN, *keys.values()], passed={}, keys=in_env
+    )
 
 
 def last(site, name):

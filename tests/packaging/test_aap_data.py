@@ -61,6 +61,10 @@ def test_every_name_refers_to_something():
     found = definitions()
     assert {ROOT / each["playbook"] for each in found["templates"]} == set(AAP.glob("playbooks/*.yml"))
     assert template(found["schedules"][0]["unified_job_template"])["playbook"].endswith("/audit.yml")
+    (project,), (image,) = found["projects"], found["execution_environments"]
+    assert {(each["project"], each["execution_environment"]) for each in found["templates"]} == {
+        (project["name"], image["name"])
+    }
     types = {each["name"]: each for each in found["credential_types"]}
     for credential in found["credentials"][1:]:
         defined = types[credential["credential_type"]]
