@@ -214,13 +214,12 @@ spec: {storageClassName: single, accessModes: [ReadWriteMany], resources: {reque
     drifted["kvCacheOffloading"]["secondary"][0]["fileSystem"]["pvc"]["ref"]["name"] = "other"
     drifted["template"]["containers"][0]["image"] = "localhost/vllm:newer"
 
-    def become(spec, authenticates):
+    def become(spec, notes):
         changes = [{"op": "add", "path": "/spec", "value": spec}]
-        notes = {"security.opendatahub.io/enable-auth": authenticates}
         changes.append({"op": "add", "path": "/metadata/annotations", "value": notes})
         kubectl("patch", "llminferenceservice", "kvtier", *HERE, "--type=json", "-p", json.dumps(changes))
 
-    become(drifted, "false")
+    become(drifted, {"security.opendatahub.io/enable-auth": "false"})
     eventually(lambda: "vllm:newer" in json.dumps(servers()))
     named = (
         *("The model is hf://lab/other", "localhost/vllm:newer, where run passed measured localhost/vllm:lab"),
@@ -229,7 +228,10 @@ spec: {storageClassName: single, accessModes: [ReadWriteMany], resources: {reque
         *("Retention is suspended", "RoleBinding kvtier-serving/extra gives"),
     )
     assert stop("audit", *named) == []
-    become(service["spec"], "true")
+    become(service["spec"], {"serving.kserve.io/stop": "true"})
+    # A server that has only just started does not yet hear SIGTERM, and would take a minute to go.
+    eventually(lambda: not objects("deployments"))
+    kubectl("delete", "pods", *HERE, "-lkserve.io/component=workload", "--grace-period=1", "--wait=false")
     kubectl("delete", "rolebinding/extra", "pvc/other", *HERE, "--wait=false")
 
 

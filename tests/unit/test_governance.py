@@ -29,10 +29,10 @@ def run(tmp_path_factory):
     return made_up_run(tmp_path_factory.mktemp("results") / "passed", "image", **MODEL)
 
 
-def record_for(run, earlier=record.EMPTY, copies=3, image="image", **changes):
+def record_for(run, earlier=None, copies=3, image="image", **changes):
     given = {**MODEL, **REVIEWS, "tiers": [CEPHFS], "replicas": 2, "results_dir": str(run.folder.parent)}
     service = service_for(**given | {"run_id": "passed"} | changes)
-    return record.new_record(service.settings, facts_of(service, image, {"cephfs": copies}), earlier)
+    return record.new_record(service.settings, facts_of(service, image, {"cephfs": copies}), earlier or record.EMPTY)
 
 
 def test_an_approved_service_is_let_through_and_stays_so_without_the_runs_folder(run):

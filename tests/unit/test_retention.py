@@ -139,7 +139,7 @@ def test_within_its_limits_it_clears_only_retired_models(tmp_path):
         save(tmp_path / name, "x")
     site.run()
     assert site.evicted == []
-    assert {path.name for path in tmp_path.iterdir()} == {MODEL, *(name.split("/")[0] for name in others)}
+    assert {path.name for path in tmp_path.iterdir()} == {MODEL, *(name.partition("/")[0] for name in others)}
 
 
 def test_a_new_generation_can_be_started_in_without_a_write(tmp_path):

@@ -52,6 +52,7 @@ class Fleet:
     def _call(self, method: str, path: str, body: Object | None = None, expected: tuple[int, ...] = ()) -> Object:
         """Empty for an expected refusal."""
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        cause = ""
         for pause in _RETRY_SECONDS:
             # The kubelet renews the token.
             headers = {"Authorization": f"Bearer {(_ACCOUNT / 'token').read_text()}", "Content-Type": kind}
