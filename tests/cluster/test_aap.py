@@ -37,6 +37,8 @@ def site(tmp_path_factory):
         "cephfs_provider": "none",
         "tiers": [{"name": "nvme", "storage_class": "lvms-kvtier-nvme"}, {"name": "rgw", "s3": bucket}],
         "arms": "cpu+nvme",
+        # Out of reach, so that even arms this short give a verdict.
+        "min_gain": 100,
         "replay_engine": "builtin",
         "fio_seconds": 1,
         "fio_size": "4Mi",
@@ -62,9 +64,7 @@ def last(site, name):
 
 def test_the_workflow_goes_from_an_empty_cluster_to_an_operated_service(site):
     (workflow,) = definitions()["workflows"]
-    # No arm can meet that target, so even arms this short give a verdict.
-    given = {"kvtier_concurrency": "2", "kvtier_duration": "2s", "kvtier_ttft_target": "1ms"}
-    answers = dict.fromkeys(asked(workflow), "") | given
+    answers = dict.fromkeys(asked(workflow), "") | {"kvtier_concurrency": "2", "kvtier_duration": "2s"}
     before = len(writes())
     for node in workflow_nodes():
         if node["identifier"] == "approve-changes":

@@ -117,7 +117,7 @@ def mounted(survey: Survey, wait: Waiter, claim: str, path: str, may_make: bool)
         replace(wait, quiet_seconds=_ROUTINE_SECONDS)([ready.goal(cluster)])
         pod = cluster.list("Pod", namespace, f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}")[0]
         with closing(cluster.converse(pod, "mirror", ["python3", "-c", script(), f"{_MOUNT}/{path}"])) as talk:
-            next(talk)
+            next(talk, None)
             yield Served(talk.send)
     finally:
         with suppress(UserError):
