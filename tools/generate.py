@@ -20,6 +20,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._settings.definitio
     ROLE_SETTINGS,
 )
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.setting import Setting
+from ansible_collections.kvtier.offload.tools.module_reference import page
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "Written by `make generate` from plugins/module_utils/_settings."
@@ -113,6 +114,7 @@ def generated() -> dict[Path, str]:
     tables += [_table(title, settings, "") for title, settings in MAPPINGS.items()]
     return {
         ROOT / "docs/settings.md": f"<!-- {NOTICE} -->\n{INTRODUCTION}{''.join(tables)}",
+        ROOT / "docs/modules.md": f"<!-- Written by `make generate`. -->\n{page(ROOT / 'plugins/modules')}",
         ROOT / "docs/results.schema.json": json_text(SCHEMA),
         ROOT / "aap/config/surveys.yml": _surveys(),
         **{ROOT / "roles" / role / "meta/argument_specs.yml": _argument_spec(role) for role in ROLE_SETTINGS},

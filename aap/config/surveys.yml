@@ -316,7 +316,7 @@ aap_surveys:
       - variable: kvtier_retention_mode
         question_name: kvtier_retention_mode
         question_description: 'now also runs it once, and waits. dry_run shows what a run would do, and
-          makes only its account. Blank: as in the inventory, or else schedule.'
+          updates only its account and its code. Blank: as in the inventory, or else schedule.'
         required: false
         type: multiplechoice
         choices:

@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: trace_info
 short_description: Describe a request trace, and its hit ratio by cache capacity
 description:
-  - Reads a Weka or Mooncake trace; a file or a folder, plain or gzipped.
+  - Reads a Weka, Mooncake or imported trace; a file or a folder, plain or gzipped.
   - Hit ratios are for plain LRU from a cold start, with all conversations starting at once.
 version_added: 0.1.0
 author: The kvtier.offload contributors (!UNKNOWN)

@@ -29,6 +29,10 @@ def run(tmp_path_factory):
     return made_up_run(tmp_path_factory.mktemp("results") / "passed", "image", **MODEL)
 
 
+def refused(new, earlier=record.EMPTY):
+    return rules.refusals(new, earlier)
+
+
 def record_for(run, earlier=None, copies=3, image="image", **changes):
     given = {**MODEL, **REVIEWS, "tiers": [CEPHFS], "replicas": 2, "results_dir": str(run.folder.parent)}
     service = service_for(**given | {"run_id": "passed"} | changes)
@@ -37,7 +41,7 @@ def record_for(run, earlier=None, copies=3, image="image", **changes):
 
 def test_an_approved_service_is_let_through_and_stays_so_without_the_runs_folder(run):
     approved = record_for(run)
-    assert rules.refusals(approved) == []
+    assert refused(approved) == []
     assert record_for(run, approved, results_dir="/nowhere") == record_for(run, approved, run_id=None) == approved
     with pytest.raises(UserError, match="does not exist"):
         record_for(run, approved, run_id="other")
@@ -62,17 +66,17 @@ def test_an_approved_service_is_let_through_and_stays_so_without_the_runs_folder
     ],
 )
 def test_each_refusal_has_its_reason(run, changes, reason):
-    assert reason in rules.refusals(record_for(run, **changes))[0]
+    assert reason in refused(record_for(run, **changes))[0]
 
 
 def test_a_run_that_failed_on_other_traffic_approves_nothing(tmp_path):
     run = made_up_run(tmp_path / "passed", "image", is_faster=False, whose="public", **MODEL)
-    failed, public = rules.refusals(record_for(run))
+    failed, public = refused(record_for(run))
     assert ("failed the criteria" in failed, "public workload" in public) == (True, True)
 
 
 def test_a_node_local_tier_needs_no_approval(run):
-    assert rules.refusals(record_for(run, run_id=None, tiers=[{**CEPHFS, "shared": False}], change_approval="")) == []
+    assert refused(record_for(run, run_id=None, tiers=[{**CEPHFS, "shared": False}], change_approval="")) == []
 
 
 @pytest.mark.parametrize(("then", "now", "is_enough"), [(4, 5, False), (4, 6, True), (4, 3, False), (2, 1, True)])
@@ -225,3 +229,10 @@ def test_the_shell_puts_the_generation_into_a_shared_tiers_directory_alone(monke
     local, shared = (each["root_dir"] for each in connector["kv_connector_extra_config"]["secondary_tiers"])
     folder = service.cache_folder("image")
     assert (shared, local) == (f"/mnt/kv-cache-1/{folder}/gen-1 '$(echo text)", f"/mnt/kv-cache-0/{folder}")
+
+
+def test_a_review_does_not_stretch_to_looser_limits(run):
+    reviewed = record_for(run, retention_age="1d", require_encryption=True)
+    age, encryption = refused(record_for(run), reviewed)
+    assert ("review was of" in age, "requires encryption" in encryption) == (True, True)
+    assert refused(record_for(run, retention_review="Board, 3 May", require_encryption=True), reviewed) == []

@@ -126,7 +126,8 @@ def test_a_job_that_only_reports_does_not_put_an_older_assessment_back(run, seco
 
 
 @pytest.mark.parametrize(
-    ("stage", "direction"), [("probe-nvme", "pull"), ("probe-nvme", "push"), ("assessment", "pull")]
+    ("stage", "direction"),
+    [("probe-nvme", "pull"), ("probe-nvme", "push"), ("assessment", "pull"), ("assessment", "push")],
 )
 def test_two_runs_with_one_id_are_not_mixed(tmp_path, run, second, store, stage, direction):
     copy(run).push(store)

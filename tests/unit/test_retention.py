@@ -197,6 +197,25 @@ def test_a_disruption_budget_and_a_lone_production_replica_hold_it_back(tmp_path
     assert site.evicted == []
 
 
+def test_a_replica_that_misses_a_probe_is_not_taken_for_down(tmp_path):
+    site = Site(tmp_path, replicas=1, hours=20, labels={layout.ENVIRONMENT: "production"})
+    (ready,) = site.all[0]["status"]["conditions"]
+    ready.update(status="False", lastTransitionTime=time.strftime("%FT%TZ", time.gmtime()))
+    with pytest.raises(UserError, match="kvtier_allow_downtime"):
+        site.run()
+    ready.update(lastTransitionTime=site.all[0]["metadata"]["creationTimestamp"])
+    site.run()
+    assert site.evicted == ["pod-0"]
+
+
+def test_a_lost_replica_that_holds_back_old_blocks_fails_the_run(tmp_path):
+    site = Site(tmp_path, hours=1)
+    site.all[0].update(is_silent=True)
+    site.all[0]["status"]["conditions"][0]["status"] = "False"
+    with pytest.raises(UserError, match="pod-0 does not say which generation"):
+        site.run()
+
+
 def test_it_evicts_nothing_while_another_run_is_about_to(tmp_path):
     site = Site(tmp_path, hours=20)
     site.data |= {layout.EVICTING: "pod-1", layout.EVICTING_AT: f"{time.time():.0f}"}

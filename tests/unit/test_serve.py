@@ -211,6 +211,15 @@ def test_a_production_change_shows_itself_and_waits_for_consent():
     assert (place.spec, place.kept) == ({"arm": "old"}, None)
 
 
+def test_a_service_that_is_still_starting_is_waited_for_or_needs_consent_too():
+    place = Place()
+    place.live = lambda: Live(place.spec, False, True, None, is_starting=True)
+    place.restarts = lambda live, wanted: live != wanted
+    assert change(place, consent=False).to({"arm": "old"}) == {"changed": False}
+    with pytest.raises(UserError, match="kvtier_allow_downtime"):
+        change(place, consent=False).to({"arm": "new"})
+
+
 def test_a_change_can_be_taken_back_once_and_for_all():
     place = Place()
     change(place).to({"arm": "new"})

@@ -50,7 +50,7 @@ class Inputs:
         return workload_for(self.settings, self.model.geometry.max_context)
 
 
-def _model(settings: Settings, warnings: list[str]) -> Model:
+def sized_model(settings: Settings, warnings: list[str]) -> Model:
     names = ("tensor_parallel", "kv_cache_dtype", "block_size", "gpu_memory_utilization", "gpu_kv_tokens")
     serving: dict[str, Any] = {name: settings[name] for name in names} | {"gpu": gpu_of(settings)}
     with about("kvtier_model"):
@@ -93,7 +93,7 @@ def read_inputs(settings: Settings) -> Inputs:
             f"kvtier_tiers is not set. Name a directory on {settings['host']}: [{{name: nvme, path: /mnt}}]"
         )
     warnings: list[str] = []
-    model = _model(settings, warnings)
+    model = sized_model(settings, warnings)
     _check_sizing(settings, model)
     geometry, calibration = model.geometry, None
     if settings["calibration"]:

@@ -12,7 +12,7 @@ from .._cluster.api import ApiError
 from .._cluster.changes import Changes
 from .._cluster.jobs import job_goal, job_log
 from .._cluster.kinds import KINDS
-from .._cluster.objects import OWNER, RUN, Object, Ref, dig, is_ours, labels_of, name_of, ref, some
+from .._cluster.objects import OWNER, RUN, SERVICE, Object, Ref, dig, is_ours, labels_of, name_of, ref, some
 from .._cluster.pods import restricted_namespace
 from .._cluster.probe_plan import ProbePlan
 from .._cluster.survey import Survey
@@ -22,7 +22,7 @@ from .._common.errors import UserError
 from .._preflight.platform import GATEWAY
 from .._probe import pod
 from .._serve import capacity, logs, on_cluster
-from .._serve.manifests import SERVICE, Manifests, mount_of
+from .._serve.manifests import Manifests, mount_of
 from .._serve.on_host import weights_check
 from .._serve.service import Service
 from .client_job import CA_FILE, TOKEN_FILE, ClientJob, parts_of

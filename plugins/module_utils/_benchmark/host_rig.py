@@ -66,6 +66,7 @@ class HostRig:
             if free < expected_bytes / 2:
                 self._host.say(f"Warning: {path} has only {words.size(free)} free. The arm stops if it runs low.")
         spec = host_spec(service, self._vllm, "127.0.0.1", first_port=0)
+        self._servers.download_seconds = service.download_seconds
         self._servers.apply(spec)
         gpus = [gpu["uuid"] for gpu in self._servers.gpus]
         connector = json.loads(spec["commands"][0][-1])["kv_connector_extra_config"] if service.tiers else {}

@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any
 
 from .._assess.assessment import assess
-from .._assess.inputs import _model as sized_model
+from .._assess.inputs import sized_model
 from .._common.errors import UserError
 from .._common.writing import json_text, write_files
 from .._results.evidence import ASSESSMENT, BENCHMARK, Run, digest

@@ -9,6 +9,7 @@ Object = dict[str, Any]
 # Its value is the part that made the object: storage, platform, run or service.
 OWNER = "kvtier.offload/owner"
 RUN = "kvtier.offload/run"
+SERVICE = "kvtier.offload/service"
 ENVIRONMENT = "kvtier.offload/environment"
 # An annotation that lists what we added to an object.
 RECORD = "kvtier.offload/merged"

@@ -15,6 +15,7 @@ from .objects import (
     ENVIRONMENT,
     OWNER,
     RUN,
+    SERVICE,
     Object,
     Ref,
     created,
@@ -118,19 +119,20 @@ class Teardown:
             self._pretended.update(dict.fromkeys(each["metadata"]["uid"] for each in objects))
 
     def _services(self) -> None:
-        namespace = self._settings["service_namespace"]
-        services = _may_list(self._cluster, "LLMInferenceService", namespace, f"{OWNER}=service")
-        if "service" not in self._settings["remove"]:
-            self.remaining += [f"{ref(each)}: kvtier_remove does not name service." for each in services]
-        elif (
-            any(labels_of(each).get(ENVIRONMENT) == "production" for each in services)
-            and not self._settings["allow_downtime"]
-        ):
-            self.remaining += [
-                f"{ref(each)}: removing a production service needs kvtier_allow_downtime." for each in services
-            ]
-        else:
-            self._remove(service_objects(self._cluster, namespace, f"{OWNER}=service"))
+        namespace, name = self._settings["service_namespace"], self._settings["service_name"]
+        is_asked, is_kept = "service" in self._settings["remove"], False
+        # Where it may not be seen whether a service is in production, none of it is removed.
+        listing = self._cluster.list if is_asked else partial(_may_list, self._cluster)
+        for each in listing("LLMInferenceService", namespace, f"{OWNER}=service"):
+            if not is_asked:
+                self.remaining.append(f"{ref(each)}: kvtier_remove does not name service.")
+            elif name_of(each) != name:
+                self.remaining.append(f"{ref(each)}: kvtier_service_name is {name}.")
+            elif labels_of(each).get(ENVIRONMENT) == "production" and not self._settings["allow_downtime"]:
+                self.remaining.append(f"{ref(each)}: removing a production service needs kvtier_allow_downtime.")
+                is_kept = True
+        if is_asked and not is_kept:
+            self._remove(service_objects(self._cluster, namespace, f"{OWNER}=service,{SERVICE}={name}"))
 
     def _runs(self) -> None:
         """The given run's objects. With no run id, those of every run that is not at work."""

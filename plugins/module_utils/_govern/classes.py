@@ -66,6 +66,9 @@ def findings(
         if requires_encryption and not (found and is_encrypted(survey, found)):
             fix = f"Use an encrypted class, or have its administrator annotate it with {VOUCHED}"
             yield Finding(f"{place} is not known to be encrypted", fix)
-        if not tier["shared"] and dig(found, "reclaimPolicy") == "Retain":
-            cause = f"{place} retains each pod's volume, out of the reach of retention and purge"
+        if not tier["shared"] and "cephfs" in dig(found, "provisioner", default=""):
+            cause = f"{place} is shared storage, but the tier is not marked so, and would escape its rules"
+            yield Finding(cause, "Give it `shared: true`", is_production)
+        if dig(found, "reclaimPolicy") == "Retain":
+            cause = f"{place} retains a removed claim's volume, out of the reach of retention and purge"
             yield Finding(cause, "Use a class whose reclaimPolicy is Delete", is_production)

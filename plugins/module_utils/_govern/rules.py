@@ -7,6 +7,7 @@ from typing import Any
 
 from .._preflight.finding import Finding
 from .._settings.operations import REVIEWS
+from .._tier.layout import span
 from .facts import Facts, drifts
 
 # What `serve` stores beside a service: `served`, its facts; `run`, or None; `reviews`; and some `settings`.
@@ -65,8 +66,23 @@ def since_the_run(record: Record, facts: Facts) -> list[Finding]:
     return list(drifts(run["facts"], facts, f"run {run['id']} measured")) if run and run["facts"] else []
 
 
-def refusals(record: Record) -> list[str]:
+def _loosened(record: Record, earlier: Record) -> Iterator[Finding]:
+    """A review was of the limits that were recorded with it."""
+    now, then = record["settings"], earlier["settings"]
+
+    def is_same(review: str) -> bool:
+        return bool(earlier["reviews"].get(review)) and earlier["reviews"][review] == record["reviews"].get(review)
+
+    if is_same("retention_review") and now["retention_age"] > then["retention_age"]:
+        cause = f"The recorded retention review was of {span(then['retention_age'])}, not {span(now['retention_age'])}"
+        yield Finding(cause, "Set kvtier_retention_age to that, or record a new kvtier_retention_review")
+    if is_same("security_review") and then["require_encryption"] and not now["require_encryption"]:
+        cause = "The recorded security review was of a service that requires encryption"
+        yield Finding(cause, "Set kvtier_require_encryption, or record a new kvtier_security_review")
+
+
+def refusals(record: Record, earlier: Record) -> list[str]:
     """For a service in production."""
     facts = record["served"]
     found = [*unmet(record, facts), *since_the_run(record, facts)] if is_governed(facts) else []
-    return [str(each) for each in found if each.is_problem]
+    return [str(each) for each in (*found, *_loosened(record, earlier)) if each.is_problem]

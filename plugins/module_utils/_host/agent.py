@@ -37,7 +37,7 @@ def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -
         check_weights(Path(order["folder"]), order["shape"], order["needs_weights"])
         return {"stamp": machine.weights_stamp(Path(order["folder"]))}
     if step == "program":
-        return machine.program(home, order)
+        return {**machine.program(home, order), "machine": machine.identity(home)}
     if step == "watch":
         return _watch(home, order)
     if step == "observe":
@@ -46,10 +46,9 @@ def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -
         return groups.purge(folder)
     if step == "remove":
         return {"existed": groups.remove(folder)}
-    if step == "folder":
+    if step == "put":
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    elif step == "put":
-        with Path(order["path"]).open("ab" if order["start"] else "wb") as file:
+        with (folder / order["name"]).open("ab" if order["start"] else "wb") as file:
             file.write(b64decode(order["content"]))
     elif step == "note":
         (folder / f"{_NOTES}.new").write_text(json.dumps({**(groups.read(folder / _NOTES) or {}), **order["notes"]}))
@@ -58,4 +57,4 @@ def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -
         groups.start(folder, order, hf_token)
     elif step == "stop":
         groups.stop(folder)
-    return {"folder": str(folder)}
+    return {}

@@ -62,6 +62,10 @@ def survey(paths: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def identity(home: Path) -> str:
+    return hashlib.sha256(f"{socket.gethostname()} {home}".encode()).hexdigest()[:6]
+
+
 def weights_stamp(folder: Path) -> str:
     """Changes when any of its files is replaced."""
     files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.glob("*.*"))]

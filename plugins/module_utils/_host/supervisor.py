@@ -28,11 +28,21 @@ def _end_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
+def _surroundings(program: str) -> dict[str, str]:
+    """vLLM compiles kernels with the ninja of its own environment, and without CUDA's compiler must do "
+    "without those."""
+    own = str(Path(shutil.which(program) or program).absolute().parent)
+    path = os.environ.get("PATH", os.defpath)
+    has_compiler = shutil.which("nvcc", path=f"{path}:/usr/local/cuda/bin")
+    uncompiled = {} if has_compiler else {"VLLM_USE_FLASHINFER_SAMPLER": "0", "VLLM_USE_DEEP_GEMM": "0"}
+    return {**uncompiled, **os.environ, "PATH": f"{path}:{own}"}
+
+
 def _start(folder: Path, number: int, process: Mapping[str, Any]) -> subprocess.Popen[bytes]:
     with (folder / f"{number}.log").open("wb") as log:
         return subprocess.Popen(
             process["command"],
-            env={**os.environ, **process["environment"]},
+            env={**_surroundings(process["command"][0]), **process["environment"]},
             cwd=folder,
             stdout=log,
             stderr=log,

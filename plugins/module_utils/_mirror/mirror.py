@@ -59,7 +59,7 @@ class Mirror:
         with self._store(will_push) as store:
             came = self._copy(run_id).pull(store) if store else []
             if store and will_push:
-                store.put("README.txt", _NOTICE)
+                store.put(".kvtier-write-test", _NOTICE)
         if came:
             self.say(f"  {words.plural(len(came), 'file')} came from {self.settings['mirror']}/{run_id}")
 

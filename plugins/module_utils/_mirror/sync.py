@@ -122,7 +122,8 @@ class Copy:
             # A damaged one is refused here, before it can take the place of a whole one.
             if stage := _stage(name):
                 Run(self._folder).read(stage)
-            if _is_measured(name) and name in there and store.get(self._there(name)) != self._here.get(name):
+            is_taken = name in there and (_is_measured(name) or (stage and self._is_new_there(name, there[name])))
+            if is_taken and store.get(self._there(name)) != self._here.get(name):
                 raise self._diverged(name)
         for name in names:
             content = self._here.get(name)

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .._cluster.changes import Changes
-from .._cluster.objects import ENVIRONMENT, OWNER, Object, Ref, dig, is_active, labels_of
+from .._cluster.objects import ENVIRONMENT, OWNER, SERVICE, Object, Ref, dig, is_active, labels_of
 from .._cluster.survey import Survey
 from .._cluster.wait import Waiter
 from .._common.errors import UserError
@@ -18,7 +18,6 @@ from .._govern.facts import Facts
 from .._govern.record import EMPTY, arm_of, read_run
 from .._govern.rules import Record
 from .._serve.converge import converge
-from .._serve.manifests import SERVICE
 from .._serve.on_cluster import ClusterService
 from .._settings.setting import Settings
 from .._tier import layout

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._cluster.objects import OWNER, Object, dig, name_of
+from .._cluster.objects import OWNER, SERVICE, Object, dig, name_of
 from .._cluster.pods import job_pod
 from .._serve import sidecar
-from .._serve.manifests import SERVICE, workload_labels
+from .._serve.manifests import workload_labels
 from .._serve.on_cluster import vllm_image
 from .._tier import layout
 from .live import LiveService

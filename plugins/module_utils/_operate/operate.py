@@ -9,14 +9,13 @@ from typing import Any
 
 from .._cluster.api import ApiError
 from .._cluster.merges import settings_in
-from .._cluster.objects import Object, dig, ref
+from .._cluster.objects import SERVICE, Object, dig, ref
 from .._cluster.teardown import MONITORING
 from .._common import words
 from .._common.errors import UserError, suggestion
 from .._common.writing import json_text, write_files
 from .._monitoring import alerts, dashboard, queries
 from .._serve.isolation import network_policy
-from .._serve.manifests import SERVICE
 from .._serve.refusals import refuse
 from .._tier import layout
 from . import manifests
@@ -145,7 +144,16 @@ def _monitoring(live: LiveService, service: queries.Service, file: Path) -> bool
     return bool(write_files(file.parent, board, live.cluster.check_mode))
 
 
+def _keep_limits(live: LiveService) -> None:
+    """Leaving a setting out must not loosen what an earlier run scheduled."""
+    scheduled = manifests.scheduled_order(live.cluster.get(live.ref("CronJob", manifests.retention_name(live))))
+    for key in ("age", "size", "interval"):
+        if f"retention_{key}" in live.settings["unset"] and key in scheduled:
+            live.settings[f"retention_{key}"] = scheduled[key]
+
+
 def operate(live: LiveService) -> dict[str, Any]:
+    _keep_limits(live)
     service, file, written = watched(live), service_folder(live.settings) / "grafana.json", False
     refuse(_problems(live), "Nothing was changed")
     if live.settings["retention_mode"] != "dry_run":

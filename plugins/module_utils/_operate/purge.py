@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -122,8 +123,8 @@ def _cluster_user(live: LiveService) -> str:
 
 
 def _own_volumes(live: LiveService, pods: list[Object]) -> list[Object]:
-    """The volumes of those pods' node-local tiers, and any that earlier replicas left."""
-    prefix = f"{live.name}-kserve-"
+    """The volumes of those pods' node-local tiers, and any that earlier replicas or claims left."""
+    prefix, in_use = f"{live.name}-kserve-", {each["metadata"]["uid"] for each in live.claims}
     names = {f"{name_of(pod)}-{each['name']}" for pod in pods for each in pod["spec"]["volumes"] if "ephemeral" in each}
     others = {f"{name_of(each)}-kserve-" for each in live.cluster.list("LLMInferenceService", live.namespace)} - {
         prefix
@@ -133,7 +134,8 @@ def _own_volumes(live: LiveService, pods: list[Object]) -> list[Object]:
         name = claim.get("name", "")
         is_theirs = any(name.startswith(other) and other.startswith(prefix) for other in others)
         is_like = name.startswith(prefix) and "-kv-cache-secondary-" in name and not is_theirs
-        return claim.get("namespace") == live.namespace and (name in names or is_like)
+        is_past = re.fullmatch(f"{live.name}-cache-[0-9a-f]{{6}}", name) and claim.get("uid") not in in_use
+        return claim.get("namespace") == live.namespace and bool(name in names or is_like or is_past)
 
     return [each for each in live.cluster.list("PersistentVolume") if is_own(dig(each, "spec", "claimRef", default={}))]
 
@@ -174,14 +176,15 @@ def _set_aside(live: LiveService) -> None:
 
 
 def _keep_in_cluster(live: LiveService, record: Record) -> None:
-    """A controller may keep no files. These outlast the service, as evidence should."""
+    """A controller may keep no files. It is made before the purge and sealed after it, and outlasts the service."""
     name = f"{live.name}-{record.path.stem}"
     metadata = {"name": name, "namespace": live.namespace, "labels": {"kvtier.offload/purged": live.name}}
     data = {"record.json": json_text(record.content)}
-    live.cluster.create(
-        {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data, "immutable": True}
-    )
-    live.wait.say(f"The record is also in {Ref('ConfigMap', name, live.namespace)}.")
+    kept = Ref("ConfigMap", name, live.namespace)
+    if live.cluster.update(kept, lambda found: found.update(data=data, immutable=True)):
+        live.wait.say(f"The record is also in {kept}.")
+    else:
+        live.cluster.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
 
 
 def purge_on_cluster(live: LiveService) -> dict[str, Any]:
@@ -195,6 +198,7 @@ def purge_on_cluster(live: LiveService) -> dict[str, Any]:
     notes, pods = dig(live.found, "metadata", "annotations", default={}), place.pods()
     restarts, local = notes.get(layout.STOP) != "true" or PURGING in notes, _own_volumes(live, pods)
     record, volumes = Record(live.settings, f"{cluster.url}, namespace {live.namespace}", _cluster_user(live)), {}
+    _keep_in_cluster(live, record)
     with record.step():
         place.stop({PURGING: record.content["began_at"]} if restarts else {})
         record.add(servers_ended=list(map(name_of, pods)))

@@ -44,13 +44,14 @@ def free_on(survey: Survey, node: Object, leaving: Iterable[str] = ()) -> dict[s
     staying = [pod for pod in pods if is_active(pod) and pod["metadata"]["uid"] not in leaving]
     return {
         name: float(parse_quantity(dig(node, "status", "allocatable", name, default=0)) - _requested(staying, name))
-        for name in (GPU, "memory", "cpu")
+        for name in (GPU, "memory", "cpu", "ephemeral-storage")
     }
 
 
 def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> str | None:
     """Why its replicas do not fit now."""
     nodes, needs = gpu_nodes(survey), {GPU: service.gpus, "memory": service.memory_bytes, "cpu": service.cores}
+    needs["ephemeral-storage"] = service.download_bytes
     if not nodes:
         seen = sorted({labels_of(node).get(PRODUCT, "unnamed") for node in survey.chosen_nodes() if gpus_of(node)})
         return (
@@ -59,8 +60,16 @@ def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> s
             " Run the platform playbook, or check kvtier_gpu, kvtier_gpu_node_selector and kvtier_gpu_taints."
         )
     free = {name_of(node): free_on(survey, node, list(leaving)) for node in nodes}
-    if sum(max(0, min(has[name] // needs[name] for name in needs)) for has in free.values()) >= service.replicas:
+    if (
+        sum(max(0, min(has[name] // needs[name] for name in needs if needs[name])) for has in free.values())
+        >= service.replicas
+    ):
         return None
+    if all(has["ephemeral-storage"] < service.download_bytes for has in free.values()):
+        return (
+            f"No GPU node has {words.size(service.download_bytes)} of disk free to download the weights to. Put them "
+            "on a claim, and set kvtier_weights."
+        )
     most = sorted(free.items(), key=lambda entry: -entry[1][GPU])[:3]
     has = "; ".join(
         f"{name} {n[GPU]:g} GPUs, {words.size(max(0, n['memory']))}, {n['cpu']:.1f} cores" for name, n in most

@@ -22,6 +22,12 @@ class Live:
     is_production: bool
     # How long its replicas took to start.
     start_seconds: float | None
+    # Loading, or too busy to answer a probe: not serving at this instant, but not to be stopped lightly.
+    is_starting: bool = False
+
+    @property
+    def is_running(self) -> bool:
+        return self.is_serving or self.is_starting
 
 
 class Place(Protocol):
@@ -72,7 +78,7 @@ class Change:
     def _announce(self, live: Live, interruption: str) -> None:
         self.say(interruption)
         is_production = live.is_production or self.settings["environment"] == "production"
-        if is_production and live.is_serving and not self.settings["allow_downtime"]:
+        if is_production and live.is_running and not self.settings["allow_downtime"]:
             consent = "That interrupts a production service, so it needs kvtier_allow_downtime: true."
             if not self.check_mode:
                 raise UserError(f"nothing was changed. {interruption} {consent}")
@@ -81,9 +87,11 @@ class Change:
     def _show(self, live: Live, wanted: Spec) -> None:
         before, after = (_text(spec).splitlines() for spec in (live.spec, wanted))
         self.say("\n".join(unified_diff(before, after, "running", "wanted", lineterm="")))
-        if not self.place.restarts(live.spec, wanted):
+        if not live.is_running:
+            self.say("Downtime: none that is new; the service is down.")
+        elif not self.place.restarts(live.spec, wanted):
             self.say("Downtime: none; only the number of replicas changes.")
-        elif live.is_serving:
+        else:
             took = f"about {words.duration(live.start_seconds)}, as" if live.start_seconds else "as long as"
             self._announce(
                 live,
@@ -111,6 +119,16 @@ class Change:
         live = self.place.live()
         if live and live.is_serving and self.place.agrees(live.spec, wanted):
             return {"changed": prepare()}
+        if (
+            live
+            and live.is_starting
+            and live.spec.get("replicas") == wanted.get("replicas")
+            and not self.place.restarts(live.spec, wanted)
+        ):
+            changed = prepare()
+            if not self.check_mode:
+                self.place.apply(wanted)
+            return {"changed": changed}
         if live:
             self._show(live, wanted)
         prepare()

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
-from .._cluster.objects import GPU, Object
+from .._cluster.objects import GPU, SERVICE, Object
 from .._cluster.pods import literal, tolerations
 from .._results.evidence import digest
 from .._tier import layout
@@ -19,7 +19,6 @@ from .isolation import network_policy
 from .scheduler import scheduler_config
 from .service import GIB, Service
 
-SERVICE = "kvtier.offload/service"
 PRODUCT = "nvidia.com/gpu.product"
 # In each pod's environment: a hash of the spec that it was made from.
 SPEC_HASH = "KVTIER_SPEC"
@@ -161,6 +160,7 @@ class Manifests:
         variables = {name: literal(value) for name, value in {"USER": "vllm", **service.environment()}.items()}
         variables["VLLM_ADDITIONAL_ARGS"] = self._arguments()
         resources = {GPU: str(service.gpus), "memory": _mebibytes(service.memory_bytes)}
+        disk = {"ephemeral-storage": _mebibytes(service.download_bytes)} if service.download_bytes else {}
         millicores = round(1000 * service.cores)
         cores = f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
         return {
@@ -168,7 +168,7 @@ class Manifests:
             **({"image": settings["vllm_image"]} if settings["vllm_image"] else {}),
             "env": [{"name": name, "value": value} for name, value in variables.items()],
             # No CPU limit: throttling would slow the engine's steps and the tier's threads.
-            "resources": {"limits": resources, "requests": {**resources, "cpu": cores}},
+            "resources": {"limits": resources, "requests": {**resources, "cpu": cores, **disk}},
             # KServe allows 600 s, which a large model or CPU tier overruns.
             "startupProbe": {"periodSeconds": _PROBE_SECONDS, "failureThreshold": _STARTUP_SECONDS // _PROBE_SECONDS},
         }
@@ -220,5 +220,8 @@ class Manifests:
         }
         if self.has_sidecar:
             sidecar.attach(pod, self._sidecar_order(), self.image)
+        if service.calibrating:
+            # The gateway would pass its development endpoints on.
+            del spec["router"]
         pod["containers"][0]["env"].append({"name": SPEC_HASH, "value": digest(spec)[:16]})
         return {**spec, "replicas": service.replicas}

@@ -11,7 +11,20 @@ from typing import Any
 
 from .._cluster.api import ApiError
 from .._cluster.changes import Changes, overlay
-from .._cluster.objects import ENVIRONMENT, OWNER, Object, Ref, condition, dig, is_ours, labels_of, name_of, ref
+from .._cluster.objects import (
+    ENVIRONMENT,
+    OWNER,
+    SERVICE,
+    Object,
+    Ref,
+    condition,
+    dig,
+    is_active,
+    is_ours,
+    labels_of,
+    name_of,
+    ref,
+)
 from .._cluster.pods import restricted_namespace
 from .._cluster.probe_plan import ProbePlan
 from .._cluster.survey import Survey
@@ -25,7 +38,7 @@ from .capacity import products
 from .change import Live, Spec
 from .converge import converge
 from .isolation import AUTHENTICATION
-from .manifests import SERVICE, SPEC_HASH, Manifests, workload_labels
+from .manifests import SPEC_HASH, Manifests, workload_labels
 from .service import Service
 
 # On a service that a purge has stopped, so that the next one starts it again if this one is killed.
@@ -99,6 +112,17 @@ def _is_ready(pod: Object) -> bool:
     return condition(pod, "Ready").get("status") == "True" and not dig(pod, "metadata", "deletionTimestamp")
 
 
+def _is_alive(pod: Object) -> bool:
+    statuses = [
+        each for kind in ("initContainerStatuses", "containerStatuses") for each in dig(pod, "status", kind, default=[])
+    ]
+    crashed = any(
+        dig(each, "state", "terminated", "exitCode") or dig(each, "state", "waiting", "reason") == "CrashLoopBackOff"
+        for each in statuses
+    )
+    return is_active(pod) and not crashed and not dig(pod, "metadata", "deletionTimestamp")
+
+
 def _unstop(found: Object) -> None:
     for key in (STOP, PURGING):
         found["metadata"].get("annotations", {}).pop(key, None)
@@ -114,6 +138,7 @@ class ClusterService:
             Ref("LLMInferenceService", name, namespace),
             Ref("ConfigMap", f"{name}-previous", namespace),
         )
+        self._download_seconds = 0.0
         self._records = Ref("ConfigMap", f"{name}-record", namespace)
         self._metadata: Mapping[str, Object] = metadata or {}
 
@@ -137,7 +162,7 @@ class ClusterService:
         return logs.scrub("".join(parts))
 
     def prepare(self, manifests: Manifests) -> bool:
-        before = len(self._changes.diffs)
+        before, self._download_seconds = len(self._changes.diffs), manifests.service.download_seconds
         self._changes.ensure(restricted_namespace(self.ref.namespace))
         for wanted in manifests.companions():
             found = self._cluster.get(ref(wanted))
@@ -162,10 +187,12 @@ class ClusterService:
             raise UserError(
                 f"{self.ref} was not made by `serve`, and is left alone. Choose another kvtier_service_name."
             )
-        ready = [pod for pod in self.pods() if _is_ready(pod)]
+        pods = [] if dig(found, "metadata", "annotations", STOP) == "true" else self.pods()
+        ready = [pod for pod in pods if _is_ready(pod)]
         return Live(
             found["spec"],
-            is_serving=bool(ready) and dig(found, "metadata", "annotations", STOP) != "true",
+            is_serving=bool(ready),
+            is_starting=not ready and any(map(_is_alive, pods)),
             is_production=labels_of(found).get(ENVIRONMENT) == "production",
             start_seconds=max(map(_start_seconds, ready), default=None),
         )
@@ -187,7 +214,7 @@ class ClusterService:
         converge(self._changes, {**self._named(self._records), "data": {"records.json": json.dumps(records, indent=1)}})
 
     def agrees(self, live: Spec, wanted: Spec) -> bool:
-        running = {_spec_hash(pod["spec"]) for pod in self.pods() if _is_ready(pod)}
+        running = {_spec_hash(pod["spec"]) for pod in self.pods() if _is_alive(pod)}
         return bool(overlay(live, wanted) == live) and running <= {_spec_hash(wanted["template"])}
 
     def restarts(self, live: Spec, wanted: Spec) -> bool:
@@ -240,12 +267,19 @@ class ClusterService:
             self._wait([self._no_pods()])
             self._changes.create({**self._named(self.ref), "spec": spec})
         else:
-            if live.is_serving and not self.restarts(live.spec, spec):
+            if live.is_running and not self.restarts(live.spec, spec):
                 settled = set(map(name_of, self.pods()))
             else:
                 self.stop({})
             self._cluster.update(self.ref, change)
-        self._wait([self._serving(spec, settled)])
+        try:
+            replace(self._wait, timeout=self._wait.timeout + self._download_seconds)([self._serving(spec, settled)])
+        except UserError:
+            # A trial's logs are still wanted, and its lease frees its GPUs.
+            pods = self.pods() if self._changes.owner == "service" else []
+            if any(restarts_of(pod) and name_of(pod) not in settled for pod in pods) and not any(map(_is_ready, pods)):
+                self.stop({})
+            raise
 
     def mark(self) -> bool:
         """Bring its labels into line, and turn authentication back on. Whether that changed anything."""

@@ -113,12 +113,11 @@ class Host:
         return None
 
     def launch(self, group: str, processes: list[dict[str, Any]], files: Mapping[str, bytes], **more: Any) -> None:
-        folder = self.ask("folder", group=group)["folder"]
         for name, content in {CODE: code_archive(), **files}.items():
             # Through the agent: a plain transfer would not be made as the user that Ansible becomes.
             for start in range(0, len(content), _PIECE_BYTES):
                 piece = b64encode(content[start : start + _PIECE_BYTES]).decode()
-                self.ask("put", path=f"{folder}/{name}", start=start, content=piece)
+                self.ask("put", group=group, name=name, start=start, content=piece)
         defaults: dict[str, Any] = {"deadline": None, "scratch": [], "private": [], "owned": []}
         self.ask("start", group=group, processes=processes, **{**defaults, **more})
 
@@ -139,7 +138,8 @@ def _key_mark() -> str:
 
 def host_spec(service: Service, vllm: Mapping[str, Any], address: str, first_port: int) -> Spec:
     """A first port of 0 leaves each replica to take any."""
-    owned = [f"{tier['path']}/kvtier-{service.name}" for tier in service.tiers]
+    # Another host may mount the same path, and must neither lose its cache to our clean-up nor take ours.
+    owned = [f"{tier['path']}/kvtier-{service.name}-{vllm['machine']}" for tier in service.tiers]
     folder, weights = service.cache_folder(vllm["version"]), service.weights
     commands = []
     for replica in range(service.replicas):
@@ -170,6 +170,7 @@ class HostService:
     def __init__(self, host: Host, group: str, is_trial: bool = False) -> None:
         """A trial's servers end when the controller goes quiet, or their storage runs low."""
         self._host, self.group, self._is_trial = host, group, is_trial
+        self.download_seconds = 0.0
         self.urls: list[str] = []
         self.gpus: list[dict[str, Any]] = []
 
@@ -188,7 +189,8 @@ class HostService:
             return None
         # With a replica down it differs from any spec, so that running `serve` again brings that back.
         spec = state["order"]["spec"] | ({} if all(state["alive"]) else {"replicas_down": state["alive"].count(False)})
-        return Live(spec, any(state["healthy"]), bool(notes.get("is_production")), notes.get("start_seconds"))
+        is_serving, is_production = any(state["healthy"]), bool(notes.get("is_production"))
+        return Live(spec, is_serving, is_production, notes.get("start_seconds"), not is_serving and any(state["alive"]))
 
     def previous(self) -> Spec | None:
         return self._look()[1].get("previous")
@@ -259,7 +261,7 @@ class HostService:
             if not all(state["alive"]):
                 processes = host.ask("observe", group=self.group)["processes"]
                 cause = state["ended"] or logs.last_words(logs.scrub(processes[state["alive"].index(False)]["log"]))
-            elif waited > host.settings["wait_seconds"]:
+            elif waited > host.settings["wait_seconds"] + self.download_seconds:
                 cause = f"It was not ready after {waited:.0f} s (kvtier_wait_seconds)"
             if cause:
                 host.ask("stop", group=self.group)

@@ -41,6 +41,7 @@ _FLAGS = {
     "--gpu-memory-utilization": "Use kvtier_gpu_memory_utilization",
     "--kv-cache-dtype": "Use kvtier_kv_cache_dtype",
     "--trust-remote-code": "Use kvtier_trust_remote_code",
+    "--disable-log-stats": "It removes the counters that every figure and alert needs",
     "--host": "Use kvtier_listen",
     "--port": "Use kvtier_port",
     "--config": "What it sets could not be checked. Give those arguments themselves",
@@ -53,6 +54,7 @@ _FLAGS = {
 _VARIABLES = {
     "PYTHONHASHSEED": "It is fixed, so that replicas name their blocks alike",
     **EXPOSING_VARIABLES,
+    "VLLM_LOGGING_LEVEL": "It is fixed: only the log shows the tiers, and more would show prompts",
     "VLLM_ADDITIONAL_ARGS": "Use kvtier_vllm_args",
     "CUDA_VISIBLE_DEVICES": "Free GPUs are chosen for you",
     "NVIDIA_VISIBLE_DEVICES": "Free GPUs are chosen for you",

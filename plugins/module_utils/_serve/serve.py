@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._assess.inputs import _model as sized_model
+from .._assess.inputs import sized_model
 from .._cluster.changes import Changes
 from .._cluster.objects import ENVIRONMENT, Ref, dig
 from .._cluster.survey import Survey
@@ -92,14 +92,15 @@ def serve_on_host(host: Host) -> dict[str, Any]:
     if settings["service_state"] != "present":
         return {**_without_a_spec(change), "urls": place.urls if settings["service_state"] == "previous" else []}
     service, live = wanted_service(settings, host.say), place.live()
-    leaving = live.spec if live and live.is_serving else None
+    leaving = live.spec if live and live.is_running else None
     is_production, earlier = _is_production(settings, live), place.records().get("current", EMPTY)
     exposed = exposures(settings["listen"], api_key(), is_production)
     refuse([*exposed, *host.obstacles(service), *filter(None, [host.shortage(service, leaving)])])
     service, vllm = host.with_checked_weights(service), host.vllm()
+    place.download_seconds = service.download_seconds
     copies = {tier["name"]: settings["stated_copies"] for tier in service.tiers if tier["shared"]}
     record = new_record(settings, facts_of(service, vllm["version"], copies), earlier)
-    refuse(rules.refusals(record) if is_production else [])
+    refuse(rules.refusals(record, earlier) if is_production else [])
     result = change.to(host_spec(service, vllm, settings["listen"], settings["port"]))
     changed = place.mark() | _record(change, record, live, result) | result["changed"] | vllm["installed"]
     return {**result, "changed": changed, "urls": place.urls, "model": service.served_name, "arm": service.arm}
@@ -119,7 +120,7 @@ def _judged(
     found = classes.findings(survey, facts["tiers"], settings["require_encryption"], is_production)
     return record, [
         *(str(each) for each in found if each.is_problem),
-        *(rules.refusals(record) if is_production else []),
+        *(rules.refusals(record, earlier) if is_production else []),
     ]
 
 

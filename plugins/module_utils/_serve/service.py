@@ -17,6 +17,8 @@ from .._settings.setting import Settings
 from .weights import Weights
 
 GIB = 2**30
+# Bytes a second. KServe gives its downloader one core.
+_SLOWEST_DOWNLOAD = 5e7
 
 
 def is_wanted_gpu(settings: Settings, product: str) -> bool:
@@ -104,6 +106,16 @@ class Service:
     def cores(self) -> float:
         return float(self.settings["server_cpus"] or 4 + 2 * self.gpus)
 
+    @property
+    def download_bytes(self) -> int:
+        """What each pod fetches to its node's disk."""
+        return int(1.1 * self.model.headroom.weight_bytes) if self.weights.scheme in ("hf", "s3") else 0
+
+    @property
+    def download_seconds(self) -> float:
+        """A start may take this much longer than other waits."""
+        return self.download_bytes / _SLOWEST_DOWNLOAD
+
     def cache_folder(self, build: str) -> str:
         """vLLM's own digest leaves out the weights and more, so two models could read each other's KV."""
         geometry, settings = self.model.geometry, self.settings
@@ -129,5 +141,9 @@ class Service:
 
     def environment(self) -> dict[str, str]:
         # Without one fixed seed, replicas and restarts name the same block differently.
-        fixed = {"PYTHONHASHSEED": "0", "VLLM_SERVER_DEV_MODE": str(int(self.calibrating))}
+        fixed = {
+            "PYTHONHASHSEED": "0",
+            "VLLM_LOGGING_LEVEL": "INFO",
+            "VLLM_SERVER_DEV_MODE": str(int(self.calibrating)),
+        }
         return {"VLLM_NO_USAGE_STATS": "1", **self.settings["vllm_env"], **fixed}

@@ -196,7 +196,7 @@ ROLE_SETTINGS = {
     "preflight": tuple(setting for setting in ALL if setting not in (*WORKLOAD, *cluster.TEARDOWN)),
     "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES, operations.ENCRYPTION),
     "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
-    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, serving.DOWNTIME),
+    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, serving.SERVICE[0], serving.DOWNTIME),
     "disconnected": _named(*mirror.DISCONNECTED),
     **{role: _named(*names) for role, names in traffic.ROLES.items()},
 }

@@ -64,7 +64,8 @@ OPERATION = (
         "retention_mode",
         one_of("schedule", "now", "dry_run"),
         "schedule",
-        "`now` also runs it once, and waits. `dry_run` shows what a run would do, and makes only its account.",
+        "`now` also runs it once, and waits. `dry_run` shows what a run would do, and updates only its account "
+        "and its code.",
     ),
     Setting(
         "break_even_p99",

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from .._common.errors import UserError, suggestion
+from .._common.values import is_blank
 from .definitions import ALL, PREFIX
 from .setting import Settings, local_path, read_all
 from .tiers import parse_tiers
@@ -59,5 +60,6 @@ def resolve(variables: Mapping[str, Any], host: str, host_is_controller: bool) -
     settings["workload"] = settings["workload"] or ("public" if settings["trace"] else "synthetic")
     settings["ansible_version"] = variables.get("ansible_version", {}).get("full", "unknown")
     settings.update(host=host, host_is_controller=host_is_controller)
+    settings["unset"] = [each.name for each in ALL if is_blank(variables.get(PREFIX + each.name))]
     _place_tiers(settings)
     return settings

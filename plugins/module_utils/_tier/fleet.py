@@ -20,6 +20,7 @@ from . import layout
 
 Object = dict[str, Any]
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_STALL_SECONDS = 300
 _RETRY_SECONDS = (1, 2, 4, 8, 0)
 
 
@@ -36,8 +37,19 @@ def has_ended(pod: Object) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed")
 
 
+def _seconds(stamp: str) -> float:
+    return datetime.strptime(stamp, "%Y-%m-%dT%H:%M:%S%z").timestamp()
+
+
 def made_at(pod: Object) -> float:
-    return datetime.strptime(pod["metadata"]["creationTimestamp"], "%Y-%m-%dT%H:%M:%S%z").timestamp()
+    return _seconds(pod["metadata"]["creationTimestamp"])
+
+
+def is_down(pod: Object) -> bool:
+    """Not merely unready: two missed probes, a second apart, make a busy server that."""
+    since = [each.get("lastTransitionTime") for each in pod["status"].get("conditions", []) if each["type"] == "Ready"]
+    unready_for = time.time() - (_seconds(since[0]) if any(since) else made_at(pod))
+    return not is_ready(pod) and (pod["status"].get("phase") != "Running" or unready_for > _STALL_SECONDS)
 
 
 class Fleet:

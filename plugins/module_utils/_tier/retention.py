@@ -19,7 +19,7 @@ from .._common import words
 from .._common.errors import UserError
 from .._probe.pod import FAILURE
 from . import layout, tree, volume
-from .fleet import Fleet, Object, has_ended, is_ready, made_at
+from .fleet import Fleet, Object, has_ended, is_down, is_ready, made_at
 from .layout import began, claims_of, order_of
 
 # The rest of each limit is for the time that a rotation takes.
@@ -64,7 +64,7 @@ class Retention:
             f"pod {_name(pod)} does not say which generation it uses, so none is erased. See its container "
             f"{layout.SIDECAR}, or run the serve playbook"
             for pod in pods
-            if is_ready(pod) and not pins[_uid(pod)]
+            if not pins[_uid(pod)] and (is_ready(pod) or (is_down(pod) and pod["status"].get("phase") != "Pending"))
         ]
         return pins
 
@@ -195,7 +195,7 @@ class Retention:
         pod = next((each for each in replicas if _uid(each) == uid), None)
         if pod is None or "deletionTimestamp" in pod["metadata"] or _is_stopped(service):
             return True
-        if not is_ready(pod):
+        if is_down(pod):
             return self._fleet.evict(pod)
         self._require_consent(service)
         # A run by hand may overlap a scheduled one. Each says first which pod it is about to evict.
@@ -219,9 +219,10 @@ class Retention:
             self._say(f"replace pod {_name(pod)}: {why}")
             if self._dry:
                 continue
+            was_serving = not is_down(pod)
             self._wait(f"every replica to be ready, and leave to evict {_name(pod)}", partial(self._stop, _uid(pod)))
             self._wait(f"{_name(pod)} to end", partial(self._has_gone, _uid(pod)))
-            if is_ready(pod):
+            if was_serving:
                 self._wait(f"the replacement of {_name(pod)}", self._has_recovered)
                 now = time.time()
                 # A long rotation that makes headway is no cause for the alert.

@@ -40,7 +40,8 @@ def _read_file(workload: Workload, path: Path, may_be_stray: bool) -> bool:
             if add is None:
                 raise UserError(
                     "this is neither a Weka conversation (requests) nor a Mooncake request (timestamp, input_length, "
-                    "output_length, hash_ids). Give a trace in one of those formats."
+                    "output_length, hash_ids). Give a trace in one of those formats, or turn a request log "
+                    "into one with import_trace."
                 )
             add(workload, record)
         except UserError as error:

@@ -248,8 +248,8 @@ argument_specs:
         default: 15m
       kvtier_retention_mode:
         type: raw
-        description: '`now` also runs it once, and waits. `dry_run` shows what a run would do, and makes
-          only its account.'
+        description: '`now` also runs it once, and waits. `dry_run` shows what a run would do, and updates
+          only its account and its code.'
         default: schedule
       kvtier_break_even_p99:
         type: raw

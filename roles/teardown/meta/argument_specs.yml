@@ -54,6 +54,10 @@ argument_specs:
         type: raw
         description: 'Consent: remove a StorageCluster that we made, which erases its disks.'
         default: false
+      kvtier_service_name:
+        type: raw
+        description: Names the service.
+        default: kvtier
       kvtier_allow_downtime:
         type: raw
         description: 'Consent: restart or remove a production service.'
