@@ -31,7 +31,7 @@ class Package:
     other_install: str = "$^"
 
 
-_ODF_DEPENDENTS = "(ocs|ocs-client|mcg|rook-ceph|cephcsi)-operator|odf-.*|recipe"
+_ODF_DEPENDENTS = "(ocs|ocs-client|mcg|rook-ceph|cephcsi)-operator|odf-.*|ocs-tls-profiles|recipe"
 PACKAGES = {
     package.name: package
     for package in (

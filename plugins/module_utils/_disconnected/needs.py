@@ -14,7 +14,7 @@ from .._common.writing import write_files
 from .._geometry import catalogue
 from .._geometry.source import ModelSource
 from .._preflight import platform, storage
-from .._serve.on_host import _WITH_VLLM
+from .._serve.on_host import WITH_VLLM
 from .._serve.weights import find_weights
 from .._settings.setting import Settings
 from .._trace.tokenizer import OPTIONAL_FILES, TOKENIZER_FILE
@@ -44,7 +44,7 @@ _TITLES = {
 def _operators(settings: Settings) -> Iterator[Need]:
     # A new ODF takes its disks through the Local Storage Operator.
     odf = ["local-storage-operator"] * bool(settings["odf_disks"]) + ["odf-operator"]
-    names = storage._PROVIDERS[settings["nvme_provider"]] + odf * (settings["cephfs_provider"] == "odf")
+    names = storage.PROVIDERS[settings["nvme_provider"]] + odf * (settings["cephfs_provider"] == "odf")
     for name in dict.fromkeys(names + platform.PACKAGES):
         channel = subscription_spec(PACKAGES[name], settings, _MINOR)["channel"]
         index = f"{'certified' if PACKAGES[name].certified else 'redhat'}-operator-index:v{_MINOR}"
@@ -86,7 +86,7 @@ def _python(settings: Settings) -> Iterator[Need]:
         yield {"name": name, "use": "the controller"}
     on_host = settings["target"] == "host"
     if on_host and not settings["vllm_command"]:
-        yield from ({"name": name, "use": "the GPU host"} for name in (f"vllm=={VLLM.version}", *_WITH_VLLM))
+        yield from ({"name": name, "use": "the GPU host"} for name in (f"vllm=={VLLM.version}", *WITH_VLLM))
     if _uses_aiperf(settings) and not (on_host and settings["aiperf_command"]):
         use = "the GPU host" if on_host else "the replay's image, as pinned in images/replay/requirements.txt"
         yield {"name": f"aiperf=={aiperf.VERSION}", "use": use}

@@ -13,7 +13,7 @@ from .._settings.resolve import provisioned_classes
 from .disks import Disks
 from .finding import Finding, warning
 
-_PROVIDERS = {"lvms": ["lvms-operator"], "lso": ["local-storage-operator"], "none": []}
+PROVIDERS = {"lvms": ["lvms-operator"], "lso": ["local-storage-operator"], "none": []}
 
 
 def nvme_class(survey: Survey) -> str:
@@ -36,7 +36,7 @@ def _odf_disks(survey: Survey) -> Disks:
 def packages(survey: Survey) -> list[str]:
     odf = ["odf-operator"] if survey.settings["cephfs_provider"] == "odf" else []
     disks = ["local-storage-operator"] if _makes_odf(survey) else []
-    return list(dict.fromkeys(_PROVIDERS[survey.settings["nvme_provider"]] + disks + odf))
+    return list(dict.fromkeys(PROVIDERS[survey.settings["nvme_provider"]] + disks + odf))
 
 
 def _lvm_cluster(survey: Survey) -> Object | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._common import words
 from .._results.recommendation import Results
-from .plots import _colour, _figure, _svg
+from .plots import as_svg, colour_of, new_figure
 
 _PANELS = {
     "requests_per_second": "Requests a second (higher is better)",
@@ -25,7 +25,7 @@ def arms(results: Results, loads: Sequence[tuple[Results, Mapping[str, Any]]]) -
     if not names:
         return None
     width = 0.84 / len(names)
-    with _figure(5) as figure:
+    with new_figure(5) as figure:
         panels = figure.subplots(2)
         for axes, (key, title) in zip(panels, _PANELS.items()):
             for index, name in enumerate(names):
@@ -36,7 +36,7 @@ def arms(results: Results, loads: Sequence[tuple[Results, Mapping[str, Any]]]) -
                 }
                 values = [arm["measured"][key] for arm in found.values()]
                 colour = (
-                    _colour(results, name) if name.removeprefix("cpu+") in (*results["tiers"], "none") else "#999999"
+                    colour_of(results, name) if name.removeprefix("cpu+") in (*results["tiers"], "none") else "#999999"
                 )
                 axes.bar_label(
                     axes.bar(list(found), values, width, color=colour, label=name),
@@ -67,4 +67,4 @@ def arms(results: Results, loads: Sequence[tuple[Results, Mapping[str, Any]]]) -
             panels[1].axhline(target, color="#1c2430", linestyle=":", linewidth=1.2, label="your target")
         panels[1].set_xlabel("Concurrency on replicas")
         figure.legend(*panels[1].get_legend_handles_labels(), loc="outside right upper")
-        return _svg(figure)
+        return as_svg(figure)

@@ -38,7 +38,7 @@ _STYLE = {
 
 
 @contextmanager
-def _figure(height: float) -> Iterator[Figure]:
+def new_figure(height: float) -> Iterator[Figure]:
     from matplotlib import style
     from matplotlib.figure import Figure
 
@@ -46,13 +46,13 @@ def _figure(height: float) -> Iterator[Figure]:
         yield Figure(figsize=(9, height), layout="constrained")
 
 
-def _svg(figure: Figure) -> str:
+def as_svg(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
 
 
-def _label_ticks(axis: Axis, label: Callable[[float], str]) -> None:
+def label_ticks(axis: Axis, label: Callable[[float], str]) -> None:
     axis.set_major_formatter(lambda value, _position: label(value))
     axis.set_minor_formatter(lambda _value, _position: "")
 
@@ -61,7 +61,7 @@ def _tokens(value: float) -> str:
     return f"{value / 1e6:g}M" if value >= 1e6 else f"{value / 1e3:g}k" if value >= 1e3 else f"{value:g}"
 
 
-def _colour(results: Results, tier_or_arm: str) -> str:
+def colour_of(results: Results, tier_or_arm: str) -> str:
     name = tier_or_arm.removeprefix("cpu+")
     return _GREY if name == "none" else _COLOURS[list(results["tiers"]).index(name) % len(_COLOURS)]
 
@@ -73,12 +73,12 @@ def _draw_curve(axes: Axes, curve: Results, label: str, colour: str, **line: Any
 
 
 def restore_against_recompute(results: Results) -> str:
-    with _figure(4.3) as figure:
+    with new_figure(4.3) as figure:
         axes, recompute = figure.subplots(), results["recompute_curve"]
         basis = "measured" if recompute["measured"] else results["engine"]["basis"]
         _draw_curve(axes, recompute, f"recompute ({basis})", "#1c2430", linewidth=2.4)
         for name, tier in results["tiers"].items():
-            colour = _colour(results, name)
+            colour = colour_of(results, name)
             if tier["restore_curve"]:
                 _draw_curve(axes, tier["restore_curve"], f"{name} ({tier['basis']})", colour, linewidth=1.8)
             if tier.get("restore_curve_p99"):
@@ -89,10 +89,10 @@ def restore_against_recompute(results: Results) -> str:
         if prefixes := results["trace"]["reusable_prefix_tokens"]:
             axes.axvspan(prefixes["p10"], prefixes["p90"], color="#e9edf2", zorder=0, label="80% of reusable prefixes")
         axes.set(xscale="log", yscale="log", xlabel="Prefix length, tokens", ylabel="Time to first token")
-        _label_ticks(axes.xaxis, _tokens)
-        _label_ticks(axes.yaxis, words.duration)
+        label_ticks(axes.xaxis, _tokens)
+        label_ticks(axes.yaxis, words.duration)
         figure.legend(loc="outside right upper")
-        return _svg(figure)
+        return as_svg(figure)
 
 
 def _latency_rows(results: Results) -> Iterator[tuple[str, str, float | None, float | None]]:
@@ -108,10 +108,10 @@ def storage_latency(results: Results) -> str | None:
     rows = list(_latency_rows(results))
     if not rows:
         return None
-    with _figure(1.1 + 0.3 * len(rows)) as figure:
+    with new_figure(1.1 + 0.3 * len(rows)) as figure:
         axes = figure.subplots()
         for row, (name, _label, p50, p99) in enumerate(rows):
-            colour = _colour(results, name)
+            colour = colour_of(results, name)
             if p50 and p99:
                 axes.plot([p50, p99], [row, row], color=colour, linewidth=2)
             for value, marker, side in ((p50, "o", -1), (p99, "D", 1)):
@@ -125,13 +125,13 @@ def storage_latency(results: Results) -> str | None:
         axes.set_yticks(range(len(rows)), [f"{name}: {label}" for name, label, _p50, _p99 in rows])
         axes.set(xscale="log", xlim=(min(values) / 4, max(values) * 4), ylim=(len(rows) - 0.4, -0.6))
         axes.set_xlabel("Time for one file")
-        _label_ticks(axes.xaxis, words.duration)
-        return _svg(figure)
+        label_ticks(axes.xaxis, words.duration)
+        return as_svg(figure)
 
 
 def hit_ratio(results: Results) -> str:
     trace, prompt, load = results["trace"], results["mean_prompt"], results["recommendation"]
-    with _figure(3.5) as figure:
+    with new_figure(3.5) as figure:
         axes = figure.subplots()
         whole = "whole trace, all at once" if trace["conversations"] is not None else "whole trace"
         for curve, label, line in (
@@ -148,13 +148,13 @@ def hit_ratio(results: Results) -> str:
             caches["cpu"] = ("CPU tier", results["tiers"]["cpu"]["size_bytes"] * prompt["tokens"] / stored)
         for arm, (label, tokens) in caches.items():
             axes.axvline(
-                tokens * load["replicas"], color=_colour(results, arm), linestyle=":", linewidth=2, label=label
+                tokens * load["replicas"], color=colour_of(results, arm), linestyle=":", linewidth=2, label=label
             )
         axes.set(xscale="log", ylim=(0, 1.02), xlabel="Cache capacity, tokens", ylabel="Blocks found in the cache")
-        _label_ticks(axes.xaxis, _tokens)
-        _label_ticks(axes.yaxis, words.percent)
+        label_ticks(axes.xaxis, _tokens)
+        label_ticks(axes.yaxis, words.percent)
         figure.legend(loc="outside right upper")
-        return _svg(figure)
+        return as_svg(figure)
 
 
 def _grouped_bars(axes: Axes, results: Results, cases: list[verdict.Case], key: str) -> None:
@@ -164,7 +164,7 @@ def _grouped_bars(axes: Axes, results: Results, cases: list[verdict.Case], key: 
         values = [case.predicted[name][key] for case in cases]
         places = [n + (index - (len(names) - 1) / 2) * width for n in range(len(cases))]
         heights, spans = [value or 0 for value in values], [case.predicted[name].get("range") for case in cases]
-        axes.bar(places, heights, width, color=_colour(results, name), label=name)
+        axes.bar(places, heights, width, color=colour_of(results, name), label=name)
         for place, value, span in zip(places, values, spans):
             if span:
                 axes.vlines(place, *span[key], color="#1c2430", linewidth=0.8)
@@ -191,15 +191,15 @@ def _grouped_bars(axes: Axes, results: Results, cases: list[verdict.Case], key: 
 
 def arms(results: Results) -> str:
     cases = verdict.cases(results)
-    with _figure(5) as figure:
+    with new_figure(5) as figure:
         throughput, wait = figure.subplots(2)
         _grouped_bars(throughput, results, cases, "requests_per_second")
         _grouped_bars(wait, results, cases, "ttft_mean_seconds")
         if any(summary["completed"] for case in cases for summary in case.predicted.values()):
             wait.set_yscale("log")
-            _label_ticks(wait.yaxis, words.figure)
+            label_ticks(wait.yaxis, words.figure)
         throughput.set_title("Predicted requests a second (higher is better)")
         wait.set_title("Predicted mean wait for the first token, seconds (lower is better; a log scale)")
         wait.set_xlabel("Concurrency" + (" on replicas" if len({case.replicas for case in cases}) > 1 else ""))
         figure.legend(*throughput.get_legend_handles_labels(), loc="outside right upper")
-        return _svg(figure)
+        return as_svg(figure)

@@ -23,7 +23,7 @@ from .refusals import is_loopback
 from .service import GIB, Service, is_wanted_gpu
 
 # With later releases of this library, vLLM 0.24.0 cannot load Gemma 4.
-_WITH_VLLM = ["transformers==5.12.1"]
+WITH_VLLM = ["transformers==5.12.1"]
 _GPU_RELEASE_SECONDS = 60
 _PIECE_BYTES = 2**22
 
@@ -67,7 +67,7 @@ class Host:
         return found
 
     def vllm(self) -> dict[str, Any]:
-        return self.program("vllm", VLLM.version, _WITH_VLLM)
+        return self.program("vllm", VLLM.version, WITH_VLLM)
 
     def with_checked_weights(self, service: Service) -> Service:
         weights = service.weights
