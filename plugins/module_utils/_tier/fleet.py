@@ -107,8 +107,11 @@ class Fleet:
         return bool(self._call("POST", f"{self._core}/pods/{name}/eviction", eviction, (404, 409, 429)))
 
     def ask(self, pod: Object, page: str, seconds: float) -> Object | None:
-        with suppress(OSError, HTTPException, KeyError, ValueError):
-            url = f"http://{_host(pod['status']['podIP'])}:{layout.PORT}/{page}"
-            with self._opener.open(url, None, seconds) as answer:
-                return dict(json.load(answer))
+        """A pod can be ready a moment before its sidecar listens, so that one is given time."""
+        for pause in _RETRY_SECONDS if is_ready(pod) else (0,):
+            with suppress(OSError, HTTPException, KeyError, ValueError):
+                url = f"http://{_host(pod['status']['podIP'])}:{layout.PORT}/{page}"
+                with self._opener.open(url, None, seconds) as answer:
+                    return dict(json.load(answer))
+            time.sleep(pause)
         return None
