@@ -43,14 +43,14 @@ audit:  ## Check a live service against its approved run
 disconnected:  ## List what a disconnected site must mirror
 purge:  ## Erase a service's cached prompt state
 
-# The lab's tests mostly wait, so groups run side by side, the longest first.
+# The lab's tests mostly wait, so groups run side by side. The longest starts first.
 JOBS ?= 2
-ANYWHERE := unit integration sanity lint packaging monitoring doubles molecule $(if $(VLLM),oracle)
+ANYWHERE := sanity lint unit integration packaging monitoring doubles molecule $(if $(VLLM),oracle)
 test:  ## Every check that this machine can run; with VLLM=1, real vLLM too
 	@$(if $(VLLM),,echo "Left out: real vLLM, a 4 GB download. Ask for it with VLLM=1.")
-	@if why=$$($(MAKE) --silent lab-check 2>&1); then groups=cluster; $(MAKE) lab-setup || exit; \
-	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)" || exit; groups=host; fi; \
-	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going $$groups $(ANYWHERE)
+	@if why=$$($(MAKE) --silent lab-check 2>&1); then first=lab-test-poc last=cluster; $(MAKE) lab-setup || exit; \
+	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)" || exit; first=host; fi; \
+	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going $$first $(ANYWHERE) $$last
 
 quick: .tools/newest/ready .tools/python-3.9/ready  ## For everyday work: ruff and the core's tests
 	$(NEWEST)/ruff check

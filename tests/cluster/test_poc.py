@@ -50,7 +50,7 @@ def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_arm(results_dir):
 
 
 def test_a_crash_in_one_arm_leaves_the_others_reported(results_dir):
-    set_fault("vllm-environment", 'VLLM_DOUBLE_CRASH_AFTER=3 VLLM_DOUBLE_CRASH_IF=secondary_tiers":[]')
+    set_fault("vllm-environment", "VLLM_DOUBLE_CRASH_AFTER=3 VLLM_DOUBLE_CRASH_IF=secondary_tiers")
     succeed("benchmark", results_dir=results_dir, run_id="crash", arms="cpu", tiers=[], **QUICK)
     set_fault("vllm-environment", "")
     arms = measured(results_of(results_dir / "crash"))

@@ -123,6 +123,7 @@ def test_ordinary_arguments_are_let_through():
             {"arms": "cpu+s", "tiers": [{"name": "s", "s3": {"endpoint": "http://a", "bucket": "b", "secret": "c"}}]},
             "logs an S3",
         ),
+        ({"tiers": [{"name": "peers", "type": "p2p"}]}, "CVE-2026-94624"),
         ({"block_size": 24}, "not a multiple"),
         ({"weights": "/on/a/host"}, "cannot load that"),
         ({"planned_replicas": 3}, "not measured"),

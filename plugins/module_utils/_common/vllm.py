@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+PEER_TO_PEER = "A peer-to-peer tier is always refused: any caller could crash the engine (CVE-2026-94624)"
+
 
 @dataclass(frozen=True)
 class Release:

@@ -9,13 +9,13 @@ from ipaddress import ip_address
 
 from .._common import words
 from .._common.errors import UserError
+from .._common.vllm import PEER_TO_PEER
 from .service import Service
 
 _OFFLOAD = "Choose the tiers with kvtier_arm, kvtier_cpu_size, kvtier_block_size and kvtier_tiers"
 _ONE_NODE = "A replica is one engine on one node: use kvtier_tensor_parallel and kvtier_replicas"
 _SECRET = "vLLM logs its arguments, so that would leak"
 _NO_CACHE = "Offload needs prefix caching, and every arm has it"
-PEER_TO_PEER = "A peer-to-peer tier is always refused: any caller could crash the engine (CVE-2026-94624)"
 _DEVELOPMENT = "Development endpoints run code, and are open only during calibration"
 EXPOSING_FLAGS = {
     "--allowed-local-media-path": "It lets callers read the server's files",

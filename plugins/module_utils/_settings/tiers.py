@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from .._common import values, words
 from .._common.errors import UserError, about
-from .._common.vllm import VLLM
+from .._common.vllm import PEER_TO_PEER, VLLM
 from .._probe.bucket import ACCESS_KEY, SECRET_KEY
 from .cluster import object_name
 from .setting import Setting, Settings, list_of, local_path, matching, read_mapping
@@ -94,6 +94,8 @@ TIER_KEYS = (
 
 
 def _tier(value: object) -> Settings:
+    if isinstance(value, Mapping) and ("p2p" in value or str(value.get("type")).lower() == "p2p"):
+        raise UserError(f"{PEER_TO_PEER}. Use a shared file tier.")
     tier = read_mapping(TIER_KEYS, value)
     if values.required(tier, "name").lower() in _RESERVED:
         raise UserError(f"the names {words.series(_RESERVED)} are taken. Choose another.")
