@@ -27,3 +27,21 @@ def test_every_variable_that_is_mentioned_exists():
 
 def test_lock_files_name_no_host():
     assert [path.name for path in (ROOT / "locks").iterdir() if "://" in path.read_text()] == []
+
+
+def test_every_link_and_make_target_in_the_manual_exists():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    makefiles = "".join(path.read_text() for path in (ROOT / "Makefile", *ROOT.glob("tests/*/*.mk")))
+    broken = []
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("roles/*/README.md")):
+        text = page.read_text()
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+        targets = re.findall(r"(?:^ *|`)make ([a-z][a-z_-]+)(?=`|$| +[A-Zk#])", text, re.MULTILINE)
+        broken += [f"{page.name}: make {name}" for name in targets if not re.search(rf"\b{name}\b.*:", makefiles)]
+    assert broken == []

@@ -182,6 +182,13 @@ def test_an_invalid_arm_is_never_recommended(measure, changes, reason):
     assert "enough" not in results["recommendation"]["headline"]
 
 
+def test_a_replay_that_ran_out_of_trace_says_so(measure):
+    results = measure({1: {"none": (9, 9, {"seconds": 5}), "cpu": (4, 2)}})
+    assert [each for each in results["warnings"] if "ran out" in each] == [
+        "Arm none at concurrency 8 on 1 replica: The trace ran out after 5 s, so the caches had less time to fill."
+    ]
+
+
 def test_without_a_valid_baseline_there_is_no_verdict(measure):
     assert measure({1: [(1, 9, {"error": "no."}), (4, 2), (4, 2), (4, 2)]})["recommendation"]["arm"] is None
 

@@ -58,7 +58,7 @@ def _summary(
         *(fault for trial in done for fault in validity.faults(trial)),
         *ruled_out,
     ]
-    traffic = [trial["storage"] for trial in done]
+    traffic, duration = [trial["storage"] for trial in done], settings["kvtier_duration"]
     return {
         **summary,
         **_costs(summary, replays or nothing, trials[0]["asked"]["gpus"] * trials[0]["replicas"], settings),
@@ -72,7 +72,7 @@ def _summary(
         else None,
         "valid": not reasons,
         "reasons": list(dict.fromkeys(reasons)),
-        "warnings": list(dict.fromkeys(warning for trial in done for warning in validity.warnings(trial))),
+        "warnings": list(dict.fromkeys(each for trial in done for each in validity.warnings(trial, duration))),
     }
 
 

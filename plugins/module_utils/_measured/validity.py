@@ -45,7 +45,9 @@ def faults(trial: Output) -> Iterator[str]:
         yield f"{idle} of its {words.plural(len(counters), 'replica')} got no request."
 
 
-def warnings(trial: Output) -> Iterator[str]:
+def warnings(trial: Output, duration: float) -> Iterator[str]:
+    if (seconds := trial["replay"]["seconds"]) < 0.9 * duration:
+        yield f"The trace ran out after {words.duration(seconds)}, so the caches had less time to fill."
     put_off, unpinned = (sum(each[name] for each in trial["troubles"]) for name in ("stores_put_off", "unpinned"))
     if put_off:
         yield f"vLLM put off {words.plural(put_off, 'store')} for lack of a free CPU slot: the tier's writes lag."
