@@ -63,10 +63,12 @@ lint: .tools/newest/ready  ## ruff, mypy and ansible-lint
 	$(NEWEST)/python tools/in_collection_tree.py mypy
 	$(NEWEST)/python tools/in_collection_tree.py ansible-lint --offline
 
+# Its one allowed shebang, `python`, is not on every machine that runs the doubles.
+SANITY := ansible-test sanity --local --exclude tests/doubles/bin/
 sanity: .tools/newest/ready .tools/oldest/ready  ## ansible-test sanity, on the oldest and newest core
-	$(OLDEST)/python tools/in_collection_tree.py ansible-test sanity --local --python 3.10
+	$(OLDEST)/python tools/in_collection_tree.py $(SANITY) --python 3.10
 	@echo 'Left out on the newest core: pylint, which it pins to a download from outside the package index.'
-	$(NEWEST)/python tools/in_collection_tree.py ansible-test sanity --local --python 3.13 --skip-test pylint
+	$(NEWEST)/python tools/in_collection_tree.py $(SANITY) --python 3.13 --skip-test pylint
 
 unit: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ## The core's tests
 	$(OLDEST)/pytest tests/unit

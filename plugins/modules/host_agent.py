@@ -18,7 +18,7 @@ options:
     required: true
   home:
     description: The collection's own folder on the host.
-    type: str
+    type: path
     required: true
   order:
     description: The step's details.
@@ -59,7 +59,7 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "step": {"type": "str", "required": True},
-            "home": {"type": "str", "required": True},
+            "home": {"type": "path", "required": True},
             "order": {"type": "raw", "required": True},
             # No secret, but far too long for the host's log.
             "content": {"type": "str", "no_log": True},
@@ -70,7 +70,7 @@ def main() -> None:
     )
     step, home, order, token = (module.params[name] for name in ("step", "home", "order", "hf_token"))
     order = {**order, "content": module.params["content"]} if step == "put" else order
-    finish(module, lambda: {"answer": act(step, Path(home).expanduser().absolute(), order, token)})
+    finish(module, lambda: {"answer": act(step, Path(home).absolute(), order, token)})
 
 
 if __name__ == "__main__":

@@ -152,4 +152,4 @@ def test_faults(serve: Serve, tmp_path: Path) -> None:
     assert doomed.complete(PROMPT)[0] != output
     with pytest.raises(ConnectionError):
         doomed.complete(PROMPT)
-    assert [spared.complete(PROMPT)[0] for _ in range(3)] == [output] * 3
+    assert [spared.complete(PROMPT)[0] for _unused in range(3)] == [output] * 3

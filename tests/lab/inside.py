@@ -240,7 +240,7 @@ def test_a_model_is_served_through_the_gateway() -> None:
     assert (cached_tokens(url), cached_tokens(url, "unknown"), cached_tokens(url, token)) == ("401", "401", "403")
     kubectl("create", "role", "caller", "--verb=get", "--resource=llminferenceservices.serving.kserve.io")
     kubectl("create", "rolebinding", "caller", "--role=caller", "--serviceaccount=default:default")
-    assert [cached_tokens(url, token) for _ in range(3)] == [0, 192, 192]
+    assert [cached_tokens(url, token) for _unused in range(3)] == [0, 192, 192]
 
     def inside_each(script: str) -> list[str]:
         return sorted(

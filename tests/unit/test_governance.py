@@ -29,8 +29,8 @@ def run(tmp_path_factory):
     return made_up_run(tmp_path_factory.mktemp("results") / "passed", "image", **MODEL)
 
 
-def refused(new, earlier=record.EMPTY):
-    return rules.refusals(new, earlier)
+def refused(new, earlier=None):
+    return rules.refusals(new, earlier or record.EMPTY)
 
 
 def record_for(run, earlier=None, copies=3, image="image", **changes):

@@ -54,9 +54,14 @@ def second(tmp_path):
     return tmp_path / "second/pilot"
 
 
-def mirror(folder, environment=KEYS, say=None, **given):
+def mirror(folder, environment=None, say=None, **given):
     settings = {f"kvtier_{name}": value for name, value in {"results_dir": str(folder.parent), **given}.items()}
-    return Mirror(resolve(settings, "localhost", True), environment, None, say or (lambda _line: None))
+    return Mirror(
+        resolve(settings, "localhost", True),
+        KEYS if environment is None else environment,
+        None,
+        say or (lambda _line: None),
+    )
 
 
 def test_a_run_arrives_whole_through_the_pods_script_and_only_changes_travel(tmp_path, run, second):

@@ -85,7 +85,7 @@ def trial(step, rate, ttft, seconds=600, cancelled=0, **changes):
 def measure(assessment, tmp_path):
     """Takes, for each replica count, each arm's rate and wait, and perhaps changes to its trial."""
 
-    def results(by_replicas, proof=PROOF, load=8, **more):
+    def results(by_replicas, proof=None, load=8, **more):
         run = Run(shutil.copytree(assessment, tmp_path / "run", dirs_exist_ok=True))
         settings, steps = settings_for(run.folder, **more), []
         for replicas, arms in by_replicas.items():
@@ -95,7 +95,7 @@ def measure(assessment, tmp_path):
                 run.write(f"{steps[-1].name}.1", measured_inputs(settings, "trial"), output, False)
         for arm in {step.arm for step in steps if "+" in step.arm}:
             output = {**asdict(Step(arm, 1)), "attempt": 1, "error": None, "discarded": [], "gpu_tokens": None}
-            run.write(f"calibration-{arm}.1", {}, {**output, "proof": proof}, False)
+            run.write(f"calibration-{arm}.1", {}, {**output, "proof": proof or PROOF}, False)
         judged = (*serving.SERVER, *serving.BENCHMARK, *serving.CRITERIA, *sizing.TARGETS)
         setup = {"engine": "aiperf", "vllm": "0.24.0", "gpu": "H100", "routing": "", "warnings": []}
         given = {"settings": {f"kvtier_{each.name}": settings[each.name] for each in judged}}
@@ -249,7 +249,8 @@ def test_intervals_hold_the_true_ratio_95_times_in_100():
     chance = random.Random(1)
     for count, spread in product((4, 10, 40), (0.05, 0.2)):
         found = [
-            ratio([(chance.gauss(2, 2 * spread), chance.gauss(1, spread)) for _ in range(count)]) for _ in range(500)
+            ratio([(chance.gauss(2, 2 * spread), chance.gauss(1, spread)) for _unused in range(count)])
+            for _unused in range(500)
         ]
         assert 0.92 < sum(each["low"] <= 2 <= each["high"] for each in found) / 500 < 0.98
 

@@ -61,7 +61,7 @@ def _matched(ours: Replay, theirs: Replay) -> tuple[list[Pair], int]:
         pair = sums[key[0].partition("::")[0]]
         pair[0] += our_waits[key]
         pair[1] += their_waits[key]
-    return [(a, b) for a, b in sums.values()], len(both)
+    return [(pair[0], pair[1]) for pair in sums.values()], len(both)
 
 
 def compare(ours: Replays, theirs: Replays) -> dict[str, Any]:

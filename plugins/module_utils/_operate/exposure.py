@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 from .._cluster.objects import Object, dig, is_active, labels_of, name_of, ref
+from .._common.vllm import PEER_TO_PEER
 from .._preflight.finding import Finding
 from .._serve.isolation import AUTHENTICATION, CALLERS, network_policy
-from .._serve.refusals import EXPOSING_FLAGS, EXPOSING_VARIABLES, PEER_TO_PEER
+from .._serve.refusals import EXPOSING_FLAGS, EXPOSING_VARIABLES
 from .._tier import layout
 from . import manifests
 from .live import LiveService, command_line, connector_of, server_of, variables_of

@@ -78,7 +78,7 @@ class Completion:
         return self.model.max_tokens - prompt_tokens if asked is None else int(asked)
 
     def text(self, output: Output) -> str:
-        return "".join(tokens.letter(token) for token, _ in output) if self.model.has_tokenizer else ""
+        return "".join(tokens.letter(token) for token, _unused in output) if self.model.has_tokenizer else ""
 
     def if_asked(self, ids: list[int]) -> list[int] | None:
         return ids if self.body.get("return_token_ids") else None
@@ -89,8 +89,8 @@ class Completion:
         as_ids = self.body.get("return_tokens_as_token_ids")
         if not as_ids:
             self.require_tokenizer()
-        names = [f"token_id:{token}" if as_ids else tokens.letter(token) for token, _ in output]
-        values = [logprob for _, logprob in output]
+        names = [f"token_id:{token}" if as_ids else tokens.letter(token) for token, _unused in output]
+        values = [logprob for _unused, logprob in output]
         return {
             "text_offset": list(range(len(output))),
             "token_logprobs": values,
@@ -106,7 +106,7 @@ class Completion:
             "finish_reason": reason,
             "stop_reason": None,
             "prompt_token_ids": self.if_asked(self.request.prompt) if is_first else None,
-            "token_ids": self.if_asked([token for token, _ in output]),
+            "token_ids": self.if_asked([token for token, _unused in output]),
             **({"prompt_logprobs": None, "routed_experts": None} if is_whole else {}),
         }
 
@@ -176,5 +176,5 @@ class Chat(Completion):
             "logprobs": None,
             "finish_reason": reason,
             "stop_reason": None,
-            "token_ids": self.if_asked([token for token, _ in output]),
+            "token_ids": self.if_asked([token for token, _unused in output]),
         }

@@ -22,9 +22,9 @@ class Exchange:
         self.request_line, *lines = head.strip().split("\r\n")
         self.method, target, _version = self.request_line.split(" ")
         self.path, self.query = urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))
-        self.headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+        self.headers = {name.lower(): value.strip() for name, _unused, value in (line.partition(":") for line in lines)}
         self.body = b""
-        self.on_status: Callable[[HTTPStatus], None] = lambda _: None
+        self.on_status: Callable[[HTTPStatus], None] = lambda _unused: None
 
     async def read_body(self) -> None:
         if self.headers.get("expect") == "100-continue":

@@ -41,7 +41,7 @@ def write_readings(pods: list[Object], count: int) -> None:
         for pod in pods
         if dig(pod, "status", "phase") == "Running"
         for container in pod["spec"]["containers"]
-        for _ in range(int(dig(container, "resources", "limits", "nvidia.com/gpu", default=0)))
+        for _unused in range(int(dig(container, "resources", "limits", "nvidia.com/gpu", default=0)))
     ]
     lines = [f"# HELP {METRIC} Power draw (in W).", f"# TYPE {METRIC} gauge"]
     for index, user in enumerate([*users, *[""] * count][:count]):

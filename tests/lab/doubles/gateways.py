@@ -32,8 +32,8 @@ def program(cluster: Cluster, proxy: Proxy) -> None:
         cluster.set_status(gateway_class, conditions=[condition("Accepted", True, **observed(gateway_class))])
     gateways = [each for each in cluster.all("Gateway") if each["spec"]["gatewayClassName"] in map(name_of, accepted)]
     wanted = [objects_of(cluster, gateway) for gateway in gateways]
-    cluster.keep("gateways", "Service", [service for service, _ in wanted])
-    cluster.keep("gateways", "EndpointSlice", [endpoints for _, endpoints in wanted])
+    cluster.keep("gateways", "Service", [service for service, _unused in wanted])
+    cluster.keep("gateways", "EndpointSlice", [endpoints for _unused, endpoints in wanted])
     for gateway, (service, endpoints) in zip(gateways, wanted):
         cluster.enforce(service)
         cluster.enforce(endpoints)

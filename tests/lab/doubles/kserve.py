@@ -126,7 +126,7 @@ class KServe:
                 raise SpecError(f"LLMInferenceServiceConfig {name!r} not found")
             specs.append(config.get("spec", {}))
         faults = [word.partition("=") for word in shlex.split(self.cluster.fault("vllm-environment"))]
-        main = {"name": "main", "env": [{"name": name, "value": value} for name, _, value in faults]}
+        main = {"name": "main", "env": [{"name": name, "value": value} for name, _unused, value in faults]}
         specs += [service.get("spec", {}), {"template": {"containers": [main]}}]
         return kserve_pods.rendered(service, reduce(kserve_pods.merge, specs))
 

@@ -134,9 +134,9 @@ def attach(pod: Object, volume: Object, path: str, **options: Any) -> Object:
 
 
 def with_weights(pod: Object, uri: str) -> Object:
-    scheme, _, place = uri.partition("://")
+    scheme, _unused, place = uri.partition("://")
     if scheme == "pvc":
-        claim, _, path = place.partition("/")
+        claim, _unused, path = place.partition("/")
         volume = {"name": "kserve-pvc-source", "persistentVolumeClaim": {"claimName": claim}}
         return attach(pod, volume, "/mnt/models", readOnly=True, subPath=path)
     if scheme != "hf":

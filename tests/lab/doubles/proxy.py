@@ -125,7 +125,7 @@ class Proxy:
         return reply
 
     async def refusal(self, route: Route, authorization: str) -> int | None:
-        scheme, _, token = authorization.partition(" ")
+        scheme, _unused, token = authorization.partition(" ")
         if scheme != "Bearer" or not token:
             return 401
         if time.monotonic() > self.trusted_until.get((token, route.prefix), 0):
