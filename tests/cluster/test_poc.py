@@ -77,16 +77,16 @@ def test_a_production_service_changes_only_with_consent_and_goes_back():
     assert server_pods() == first
 
     succeed("serve", **change)
-    assert ["kv-transfer-config" in spec for spec in server_pods().values()] == [False, False]
+    assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [False, False]
     succeed("serve", service_state="previous", allow_downtime=True)
-    assert ["kv-transfer-config" in spec for spec in server_pods().values()] == [True, True]
+    assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [True, True]
     stop(
         "serve",
         "unrecognized arguments: --nonsense",
         "previous spec is serving again",
         **{**change, "vllm_args": "--nonsense"},
     )
-    assert ["kv-transfer-config" in spec for spec in server_pods().values()] == [True, True]
+    assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [True, True]
 
     assert "needs kvtier_allow_downtime" in succeed("teardown", remove="service").flat
     succeed("serve", service_state="absent", allow_downtime=True)
