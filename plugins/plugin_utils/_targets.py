@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import signal
 import sys
@@ -18,11 +17,11 @@ from ..module_utils._benchmark.host_rig import HostRig
 from ..module_utils._benchmark.rig import Rig
 from ..module_utils._benchmark.run import run_name
 from ..module_utils._common.errors import UserError
+from ..module_utils._common.processes import on_parent_death
 from ..module_utils._serve.on_host import Host
 from ..module_utils._settings.setting import Settings
 from ._actions import ClusterAction
 
-_PR_SET_PDEATHSIG = 1
 # A run takes hours, in which a connection may drop. These steps do no harm if they did arrive the first time.
 _RECONNECT_PAUSES = (2, 10, 30, 60)
 _REPEATABLE = ("watch", "observe", "stop", "remove")
@@ -35,7 +34,7 @@ class TargetAction(ClusterAction):
     def die_with_controller() -> None:
         """Ansible's worker outlives a killed controller, and would hold the GPUs with nobody watching."""
         if sys.platform == "linux":
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            on_parent_death(signal.SIGKILL)
 
     @staticmethod
     def hf_token() -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import fcntl
 import json
 import os
@@ -17,15 +16,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._common.processes import on_parent_death
+
 ORDER, LOCK, STATE, HEARTBEAT = "group.json", "lock", "state.json", "heartbeat"
 STOP_SECONDS = 60
-_PR_SET_PDEATHSIG = 1
 # vLLM would fill a filesystem that others use.
 _RESERVE_SHARE, _MOST_RESERVE_BYTES = 0.05, 2**35
 
 
 def _end_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    on_parent_death(signal.SIGTERM)
 
 
 def _surroundings(program: str) -> dict[str, str]:

@@ -140,14 +140,15 @@ def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
     def judged(case: Case) -> dict[str, Any]:
         return {arm: replace(judge, case=case)(arm) for arm in case.arms if arm != "none"}
 
-    advice = recommend(judge, judged(judge.case), results["trace"]["workload"])
+    criteria = judged(judge.case)
+    advice = recommend(judge, criteria, results["trace"]["workload"])
     advice["by_load"] = [
         {"concurrency": c.concurrency, "replicas": c.replicas, "arm": choose(c, judged(c))} for c in cases
     ]
     is_servable = advice["arm"] and not (advice["arm"] == "none" and misses_targets(judge.case, settings))
     advice["settings"] = _to_paste(results, settings, advice["arm"], judge.case.replicas) if is_servable else None
     arms = _arms(results["arms"], cases)
-    advice["purchase"] = _purchase(results, arms, judged(judge.case))
+    advice["purchase"] = _purchase(results, arms, criteria)
     if buying := advice["purchase"]:
         advice["reasons"].append(f"On buying GPUs, by the model ({buying['basis']}): {buying['headline']}")
     is_calibrated = any(each["gpu_tokens"] == results["headroom"]["kv_tokens"] for each in calibrations.values())
@@ -160,7 +161,7 @@ def with_measurements(results: dict[str, Any], run: Run) -> dict[str, Any]:
         "benchmark": {
             **{key: setup.get(key) for key in ("engine", "vllm", "image", "gpu", "routing")},
             "loads": [{"concurrency": c.concurrency, "replicas": c.replicas, "arms": list(c.arms)} for c in cases],
-            "criteria": judged(judge.case),
+            "criteria": criteria,
             "target_context_tokens": target_tokens,
             "proofs": {arm: each["proof"] for arm, each in calibrations.items()},
         },

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import platform
 import shutil
@@ -14,12 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError
+from .._common.processes import on_parent_death
 from .directory import Directory
 from .jobs import Shape, Store, job_file, section
 from .redaction import scrub
 from .scratch import check_direct_io, check_room, filesystem_type, scratch_directory
-
-_PR_SET_PDEATHSIG = 1
 
 
 def find_fio(first_in: str | None = None) -> str:
@@ -32,7 +30,7 @@ def find_fio(first_in: str | None = None) -> str:
 
 def die_with_parent() -> None:
     """Called in a child. An orphaned fio would go on loading the storage, and making files."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    on_parent_death(signal.SIGKILL)
 
 
 def _run_fio(fio: str, store: Store, name: str, job_file: str, seconds: int) -> dict[str, str]:

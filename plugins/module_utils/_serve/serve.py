@@ -55,7 +55,7 @@ def wanted_service(settings: Settings, say: Say) -> Service:
     refuse(refusals(service))
     for warning in (*warnings, *doubts(service)):
         say(f"Warning: {warning}")
-    return Service(service.name, settings, model, pinned(weights), arm, replicas) if service.tiers else service
+    return replace(service, weights=pinned(weights)) if service.tiers else service
 
 
 def _keep_records(change: Change, records: dict[str, Any]) -> bool:

@@ -1,0 +1,12 @@
+"""Ties a process to the one that started it. Linux only."""
+
+from __future__ import annotations
+
+import ctypes
+
+_PR_SET_PDEATHSIG = 1
+
+
+def on_parent_death(signal_number: int) -> None:
+    """Have the kernel send this process that signal when its parent ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal_number)
