@@ -30,6 +30,9 @@ options:
   hf_token:
     description: For the processes that it starts.
     type: str
+  api_key:
+    description: That the servers which it starts will ask for.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -64,13 +67,15 @@ def main() -> None:
             # No secret, but far too long for the host's log.
             "content": {"type": "str", "no_log": True},
             "hf_token": {"type": "str", "no_log": True},
+            "api_key": {"type": "str", "no_log": True},
         },
         # Its caller asks only for steps that read, in check mode.
         supports_check_mode=True,
     )
-    step, home, order, token = (module.params[name] for name in ("step", "home", "order", "hf_token"))
+    step, home, order = (module.params[name] for name in ("step", "home", "order"))
     order = {**order, "content": module.params["content"]} if step == "put" else order
-    finish(module, lambda: {"answer": act(step, Path(home).absolute(), order, token)})
+    secrets = {"HF_TOKEN": module.params["hf_token"], "VLLM_API_KEY": module.params["api_key"]}
+    finish(module, lambda: {"answer": act(step, Path(home).absolute(), order, secrets)})
 
 
 if __name__ == "__main__":

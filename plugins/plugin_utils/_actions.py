@@ -34,6 +34,11 @@ def _plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=str))
 
 
+def _mark(event: str, subject: object) -> Path:
+    """Each task has a process of its own, so a file in the playbook's scratch folder remembers for them."""
+    return Path(constants.DEFAULT_LOCAL_TMP, f"kvtier-{event}-{digest(subject)}")  # type: ignore[attr-defined]
+
+
 class SettingsAction(ActionBase):
     """Runs in the controller's own process, so that progress shows as it happens and no secret is an argument."""
 
@@ -92,8 +97,11 @@ class SettingsAction(ActionBase):
         self._compute_environment_string(environment)
         return {**os.environ, **{key: str(value) for key, value in environment.items()}}
 
+    def _survey(self, settings: Settings, check_mode: bool) -> Survey:
+        return Survey(Cluster(self._environment(), _mark("contact", settings["cluster"]), check_mode), settings)
+
     def _reach(self, settings: Settings, check_mode: bool) -> tuple[Survey, Waiter]:
-        survey = Survey(Cluster(self._environment(), check_mode), settings)
+        survey = self._survey(settings, check_mode)
         survey.require_expected_cluster()
         return survey, Waiter(survey.cluster, settings["wait_seconds"], self.say)
 
@@ -102,11 +110,10 @@ class SettingsAction(ActionBase):
         return Mirror(settings, self._environment(), lambda: self._reach(settings, check_mode=False), self.say)
 
     def pull(self, settings: Settings, will_push: bool = False) -> None:
-        """Once in a playbook. Each task has a process of its own, so a file in Ansible's scratch folder remembers."""
+        """Once in a playbook."""
         if not (settings["mirror"] and settings["run_id"]):
             return
-        identity = digest([settings[name] for name in ("mirror", "results_dir", "run_id")])
-        done = Path(constants.DEFAULT_LOCAL_TMP, f"kvtier-pulled-{identity}")  # type: ignore[attr-defined]
+        done = _mark("pulled", [settings[name] for name in ("mirror", "results_dir", "run_id")])
         if will_push or not done.exists():
             self.mirror(settings).pull(settings["run_id"], will_push)
             done.touch()
@@ -118,7 +125,7 @@ class SettingsAction(ActionBase):
 
 class ClusterAction(SettingsAction):
     def survey(self, settings: Settings) -> Survey:
-        return Survey(Cluster(self._environment(), self._task.check_mode), settings)
+        return self._survey(settings, self._task.check_mode)
 
     def connect(self, settings: Settings) -> tuple[Survey, Waiter]:
         """Every task that may write checks the cluster, since any of them can be the first to run."""

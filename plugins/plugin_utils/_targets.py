@@ -5,9 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import sys
-import time
-from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -18,6 +15,7 @@ from ..module_utils._benchmark.rig import Rig
 from ..module_utils._benchmark.run import run_name
 from ..module_utils._common.errors import UserError
 from ..module_utils._common.processes import on_parent_death
+from ..module_utils._common.retry import retried
 from ..module_utils._serve.on_host import Host
 from ..module_utils._settings.setting import Settings
 from ._actions import ClusterAction
@@ -40,18 +38,17 @@ class TargetAction(ClusterAction):
     def hf_token() -> str | None:
         return os.environ.get("HF_TOKEN", "").strip() or None
 
-    def _agent(self, arguments: dict[str, Any], pauses: Sequence[float]) -> dict[str, Any]:
-        for pause in pauses:
-            with suppress(AnsibleConnectionFailure):
-                return self._agent(arguments, ())
-            time.sleep(pause)
-        return dict(self._execute_module("kvtier.offload.host_agent", dict(arguments), task_vars=self.variables))
-
     def host(self, settings: Settings) -> Host:
-        def ask(step: str, content: str | None = None, **order: Any) -> dict[str, Any]:
-            arguments = {"step": step, "home": settings["host_dir"], "order": order, "content": content}
-            token = {"hf_token": self.hf_token()} if step == "start" else {}
-            answer = self._agent(arguments | token, _RECONNECT_PAUSES if step in _REPEATABLE else ())
+        def ask(step: str, **order: Any) -> dict[str, Any]:
+            # The host's own log gets every argument that is not an option with no_log.
+            unlogged = {name: order.pop(name, None) for name in ("content", "api_key")}
+            unlogged["hf_token"] = self.hf_token() if step == "start" else None
+            arguments = {"step": step, "home": settings["host_dir"], "order": order, **unlogged}
+            answer = retried(
+                lambda: self._execute_module("kvtier.offload.host_agent", dict(arguments), task_vars=self.variables),
+                _RECONNECT_PAUSES if step in _REPEATABLE else (),
+                AnsibleConnectionFailure,
+            )
             if answer.get("failed"):
                 raise UserError(str(answer.get("msg") or answer.get("module_stderr")))
             return dict(answer["answer"])

@@ -6,6 +6,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from unittest.mock import Mock
 
 import pytest
 
@@ -141,6 +142,20 @@ def test_two_runs_with_one_id_are_not_mixed(tmp_path, run, second, store, stage,
     with pytest.raises(Diverged, match=f"{stage}.json differs"):
         getattr(copy(second), direction)(store)
     assert (contents(second), contents(tmp_path / "mirror")) == before
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_measurement_that_arrives_during_a_push_is_not_replaced(run, second, store, monkeypatch, has_links):
+    if not has_links:
+        monkeypatch.setattr("os.link", Mock(side_effect=PermissionError))
+    record(second, "trial-none.1", 2)
+    shutil.copy(run / "evidence/probe-nvme.json", second / "evidence")
+    copy(run).push(store)
+    listings = [store.listing("pilot"), {}]
+    monkeypatch.setattr(store, "listing", lambda _prefix: listings.pop())
+    with pytest.raises(Diverged, match=r"trial-none.1.json differs"):
+        copy(second).push(store)
+    assert store.get("pilot/evidence/trial-none.1.json") == (run / "evidence/trial-none.1.json").read_bytes()
 
 
 def test_either_side_restores_what_the_other_lost_and_damage_stays_here(tmp_path, run, store):

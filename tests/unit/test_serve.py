@@ -174,6 +174,13 @@ def test_logs_lose_their_secrets():
 class Place:
     def __init__(self, failing=()):
         self.spec, self.kept, self.serving, self.failing = {"arm": "old"}, None, True, failing
+        self.noted = {"current": "of old"}
+
+    def records(self):
+        return self.noted
+
+    def keep_records(self, records):
+        self.noted = records
 
     def live(self):
         return Live(self.spec, self.serving, True, 300)
@@ -236,6 +243,7 @@ def test_a_failed_change_goes_back_even_after_a_kill():
     with pytest.raises(UserError, match="previous spec is serving again"):
         change(place).to({"arm": "new"})
     assert (place.spec, place.serving) == ({"arm": "old"}, True)
+    assert (place.kept, place.noted["previous"]) == ({"arm": "old"}, "of old")
     place.failing = ["new", "old"]
     with pytest.raises(UserError, match="SERVICE IS DOWN"):
         change(place).to({"arm": "new"})

@@ -27,7 +27,7 @@ from .._serve.on_host import weights_check
 from .._serve.service import Service
 from .client_job import CA_FILE, TOKEN_FILE, ClientJob, parts_of
 from .lease import Lease, is_renewed
-from .rig import Observation
+from .rig import Observation, measured_elsewhere
 
 _BUILD_THE_IMAGE = "Build images/replay/Containerfile, push it where the nodes can pull it, and set kvtier_replay_image"
 _READ_IO = ("sh", "-c", "cat /proc/[0-9]*/io 2>/dev/null; true")
@@ -45,7 +45,7 @@ class ClusterRig:
     def __init__(self, survey: Survey, wait: Waiter, hf_token: str | None) -> None:
         self._survey, self._cluster, self._settings, self._wait = survey, survey.cluster, survey.settings, wait
         self._hf_token, self._namespace = hf_token, self._settings["namespace"]
-        self._changes = Changes(survey.cluster, "run", lambda _line: None)
+        self._changes = Changes(survey.cluster, "run")
         self._labels = {RUN: run_label(self._settings["run_id"] or "none")}
         self._selector = f"{OWNER}=run,{RUN}={self._labels[RUN]},{SERVICE}"
         self._lease: Lease | None = None
@@ -235,15 +235,16 @@ class ClusterRig:
     def take_over(self) -> None:
         for lease in self._cluster.list("Job", self._namespace, self._selector):
             if lease["spec"].get("parallelism") == 0 and is_renewed(self._cluster, lease):
-                raise UserError(
-                    f"another playbook is measuring a run {self._settings['run_id']} in {self._namespace}. Wait for "
-                    "it, or choose another kvtier_run_id."
-                )
-        self.clear()
+                raise measured_elsewhere(self._settings["run_id"], self._cluster.url)
+        self._remove(self._selector)
 
     def clear(self) -> None:
         if self._lease:
             self._lease.drop()
         self._lease = self._place = None
-        found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self._namespace, self._selector)]
+        if self._name:
+            self._remove(f"{self._selector}={self._name}")
+
+    def _remove(self, selector: str) -> None:
+        found = [each for kind in SERVICE_KINDS for each in self._cluster.list(kind, self._namespace, selector)]
         remove_all(self._changes, replace(self._wait, quiet_seconds=20), found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import secrets
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -18,20 +19,24 @@ from .._probe import pod
 from .._serve import logs
 from .._serve.on_host import Host, HostService, host_spec
 from .._serve.service import Service
-from .rig import Observation
+from .rig import Observation, measured_elsewhere
 
 _REMINDER_SECONDS = 60
+# A controller that lets this many go by is taken for dead.
+_MISSED_WATCHES = 3
 
 
 class HostRig:
     routing = "Each conversation stays on one replica; there is no prefix-aware scheduler on a host."
 
     def __init__(self, host: Host, run_name: str) -> None:
-        self._folder = f"runs/{run_name}"
+        # A name of this controller's own, so that it never removes what another has started for the same run.
+        self._run_name, self._name = run_name, f"{run_name}-{secrets.token_hex(2)}"
+        self._folder = f"runs/{self._name}"
         # Every step shows that the controller is still there.
         alive = [f"{self._folder}/{group}" for group in ("servers", "client")]
         self._host = replace(host, ask=partial(host.ask, alive=alive))
-        self._servers = HostService(self._host, f"{self._folder}/servers", is_trial=True)
+        self._servers = HostService(self._host, trial=f"{self._folder}/servers")
         self._vllm: dict[str, Any] = {}
         self._machine: dict[str, Any] = {}
         self._beside: dict[str, Any] = {}
@@ -65,7 +70,7 @@ class HostRig:
         for path, free in self._host.survey(service)["free_bytes"].items():
             if free < expected_bytes / 2:
                 self._host.say(f"Warning: {path} has only {words.size(free)} free. The arm stops if it runs low.")
-        spec = host_spec(service, self._vllm, "127.0.0.1", first_port=0)
+        spec = host_spec(replace(service, name=self._name), self._vllm, "127.0.0.1", first_port=0)
         self._servers.download_seconds = service.download_seconds
         self._servers.apply(spec)
         gpus = [gpu["uuid"] for gpu in self._servers.gpus]
@@ -114,16 +119,16 @@ class HostRig:
         return self._client({**order, **self._beside}, bundle, what, seconds, [self._servers.group])
 
     def observe(self) -> list[Observation]:
-        processes = self._host.ask("observe", group=self._servers.group)["processes"]
-        (state,) = self._host.ask("watch", groups=[self._servers.group], seconds=0)["groups"]
+        found = self._host.ask("observe", group=self._servers.group)
         return [
             Observation(logs.scrub(each["log"]), each["io"], int(not alive))
-            for each, alive in zip(processes, state["alive"])
+            for each, alive in zip(found["processes"], found["alive"])
         ]
 
     def take_over(self) -> None:
-        """Its folder is named after the run's on the controller, whose lock we hold."""
-        self.clear()
+        order = {"prefix": f"runs/{self._run_name}", "patience": _MISSED_WATCHES * self._host.watch_seconds}
+        if not self._host.ask("take_over", **order)["was_dead"]:
+            raise measured_elsewhere(self._host.settings["run_id"], self._host.settings["host"])
 
     def clear(self) -> None:
         self._host.ask("remove", group=self._folder)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
 
+from .._common.errors import UserError
 from .._serve.service import Service
 
 
@@ -19,6 +20,10 @@ class Observation(NamedTuple):
 
     def io_bytes(self, field: str) -> int | None:
         return sum(map(int, re.findall(rf"^{field}: (\d+)", self.io, re.MULTILINE))) if self.io else None
+
+
+def measured_elsewhere(run_id: str, place: str) -> UserError:
+    return UserError(f"another playbook is measuring run {run_id} on {place}. Wait, or choose another kvtier_run_id.")
 
 
 class Rig(Protocol):
@@ -50,4 +55,4 @@ class Rig(Protocol):
         """Remove what a dead controller of this run left. Raises if it is not dead."""
 
     def clear(self) -> None:
-        """Remove all that this run's benchmark has on the target."""
+        """Remove all that this controller has on the target."""

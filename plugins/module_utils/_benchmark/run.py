@@ -15,6 +15,7 @@ from .._assess.assessment import assess
 from .._assess.inputs import sized_model
 from .._common.errors import UserError
 from .._common.writing import json_text, write_files
+from .._crossover.calibration import read_calibration
 from .._results.evidence import ASSESSMENT, BENCHMARK, Run, digest
 from .._serve.refusals import doubts, refusals, refuse
 from .._serve.service import Service
@@ -83,7 +84,7 @@ def _expected_bytes(assessment: Mapping[str, Any], step: Step) -> float:
 
 
 class Benchmark:
-    def __init__(self, settings: Settings, rig: Rig, say: Say, keep: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, settings: Settings, rig: Rig, say: Say, keep: Callable[[], None]) -> None:
         """`keep` is called whenever the evidence has grown."""
         self._settings, self._rig, self._say, self._keep = settings, rig, say, keep
         self._run, self._service = Run(Path(settings["run_dir"])), widest_service(settings)
@@ -123,8 +124,13 @@ class Benchmark:
     def _use_calibration(self) -> bool:
         """Measured crossovers, and predictions from them, replace the estimates."""
         document = attempts.calibration_document(self._run)
-        if not document or not write_files(self._run.folder, {attempts.CALIBRATION_FILE: json_text(document)}):
+        if not document:
             return False
+        is_new = bool(write_files(self._run.folder, {attempts.CALIBRATION_FILE: json_text(document)}))
+        assessment = self._run.read(ASSESSMENT)
+        calibration = read_calibration(self._run.folder / attempts.CALIBRATION_FILE, None, self._service.model.geometry)
+        if assessment and assessment.inputs["calibration"] == calibration.document:
+            return is_new
         self._say("Predicting again, from the calibration.")
         return assess(attempts.as_measured(self._settings), check_mode=False)
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from .._common.errors import UserError
+from .._common.retry import retried
 from .._common.writing import write_files
 from .._replay.folder import read_replay
 from .._results.evidence import Run
@@ -21,10 +21,10 @@ _LENGTHS = (256, 1024, 4096, 16384, 65536, 131072)
 # Room for the answer; and in the CPU tier, for the blocks of other requests.
 _ANSWER_TOKENS, _CPU_SHARE = 128, 0.8
 _ROOM_POLL_SECONDS = 5
+# An outage of a few minutes should not cost a finished arm, and the rest of the night.
 _OUTAGE_PAUSES = (5, 30, 60)
 # A calibration is given the time that storage this slow would take.
 _SLOWEST_BYTES_PER_SECOND = 1e8
-Outcome = TypeVar("Outcome")
 
 
 def calibration_lengths(service: Service) -> list[tuple[int, int]]:
@@ -60,15 +60,6 @@ def _traffic(before: list[Observation], after: list[Observation]) -> dict[str, i
         name: max(0, sum((b.io_bytes(field) or 0) - (a.io_bytes(field) or 0) for a, b in zip(before, after)))
         for name, field in fields.items()
     }
-
-
-def _patiently(work: Callable[[], Outcome]) -> Outcome:
-    """An outage of a few minutes should not cost a finished arm, and the rest of the night."""
-    for pause in _OUTAGE_PAUSES:
-        with suppress(UserError):
-            return work()
-        time.sleep(pause)
-    return work()
 
 
 @dataclass
@@ -171,7 +162,12 @@ class Runner:
         except UserError as error:
             attempt.error = logs.scrub(str(error))
         attempt.seconds = dict(zip(("start", "client"), (b - a for a, b in zip(marks, marks[1:]))))
-        attempt.after = _patiently(self.rig.observe)
+        try:
+            attempt.after = retried(self.rig.observe, _OUTAGE_PAUSES, UserError)
+        except UserError as error:
+            # Without the log, a tier's I/O errors would go unseen.
+            attempt.error = attempt.error or f"the servers' logs could not be read: {error}"
+            attempt.result = {}
         return attempt
 
     def __call__(
@@ -207,5 +203,5 @@ class Runner:
                 output["error"] = str(error)
             self.run.write(stage, inputs, output, check_mode=False)
         finally:
-            _patiently(self.rig.clear)
+            retried(self.rig.clear, _OUTAGE_PAUSES, UserError)
         return output

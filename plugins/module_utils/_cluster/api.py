@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import deepcopy
+from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from .._common.errors import UserError, about, suggestion
+from .._common.errors import Outage, UserError, about, suggestion
+from .._common.retry import retried
 from .._common.values import boolean
 from .kinds import KINDS
 from .objects import Object, Ref, ref
 
 _REQUEST_SECONDS = (10, 60)
 _RETRY_SECONDS = (0.5, 1, 2, 4, 8, 15)
-_TRANSIENT = (0, 429, 500, 502, 503, 504)
+_TRANSIENT = (429, 500, 502, 503, 504)
 _PAGE = 500
 _PIECE = 2**16
 _STDOUT = b"\x01"
@@ -29,6 +31,14 @@ class ApiError(UserError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class Forbidden(ApiError):
+    """This account lacks the right."""
+
+
+class ApiOutage(ApiError, Outage):
+    """Also of a new operator's webhook that is not up yet."""
 
 
 def _configuration(environment: Mapping[str, str]) -> Any:
@@ -68,15 +78,13 @@ def _path(kind: str, namespace: str | None = None, name: str = "") -> str:
         raise UserError(f"the kind {kind} is not one that this collection knows. {suggestion(kind, KINDS)}")
     known = KINDS[kind]
     scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and known.namespaced else ""
-    return (
-        f"/{'apis' if known.group else 'api'}/{known.api_version}{scope}/{known.plural}/{quote(name, safe='')}".rstrip(
-            "/"
-        )
-    )
+    api = f"/{'apis' if known.group else 'api'}/{known.api_version}"
+    return f"{api}{scope}/{known.plural}/{quote(name, safe='')}".rstrip("/")
 
 
 class Cluster:
-    def __init__(self, environment: Mapping[str, str], check_mode: bool = False) -> None:
+    def __init__(self, environment: Mapping[str, str], contact: Path, check_mode: bool = False) -> None:
+        """`contact` is a file that is made at the first answer, so that later tasks know the address to be right."""
         import urllib3
         from kubernetes import client, dynamic
 
@@ -85,7 +93,7 @@ class Cluster:
         # Preflight reports that once; the library would on every request.
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         self._client = dynamic.DynamicClient(client.ApiClient(settings), discoverer=lambda *_unused: None)
-        self._answered = False
+        self._contact = contact
 
     def _once(self, method: str, path: str, body: Object | None, query: Mapping[str, Any]) -> str:
         from kubernetes.client.exceptions import ApiException
@@ -93,34 +101,34 @@ class Cluster:
 
         try:
             options = {"query_params": list(query.items()), "_request_timeout": _REQUEST_SECONDS}
-            return str(
-                self._client.request(method, path, body, serialize=False, **options).data.decode(errors="replace")
-            )
+            answer = self._client.request(method, path, body, serialize=False, **options).data
         except ApiException as error:
+            if not error.status:
+                raise self._silence(error.reason) from None
+            self._note_contact()
             try:
                 cause = json.loads(error.body or "")["message"]
             except (ValueError, KeyError):
                 cause = error.reason
             advice = " Log in again, or renew K8S_AUTH_API_KEY." if error.status == 401 else ""
-            raise ApiError(error.status or 0, f"{self.url} refused {method} {path}: {cause}.{advice}") from None
+            kind = ApiOutage if error.status in _TRANSIENT else Forbidden if error.status == 403 else ApiError
+            raise kind(error.status, f"{self.url} refused {method} {path}: {cause}.{advice}") from None
         except HTTPError as error:
-            cause = getattr(error, "reason", None) or error
-            raise ApiError(
-                0, f"cannot reach {self.url} ({cause}). Check the address, the network and its CA."
-            ) from None
+            raise self._silence(getattr(error, "reason", None) or error) from None
+        self._note_contact()
+        return str(answer.decode(errors="replace"))
+
+    def _note_contact(self) -> None:
+        with suppress(OSError):
+            self._contact.touch()
+
+    def _silence(self, cause: object) -> ApiError:
+        """A wrong address fails at once."""
+        kind = ApiOutage if self._contact.exists() else ApiError
+        return kind(0, f"cannot reach {self.url} ({cause}). Check the address, the network and its CA.")
 
     def _request(self, method: str, path: str, body: Object | None = None, **query: Any) -> str:
-        """Rides out a brief outage, or a new operator's webhook that is not up yet. A wrong address fails at once."""
-        for pause in _RETRY_SECONDS if self._answered else ():
-            try:
-                return self._once(method, path, body, query)
-            except ApiError as error:
-                if error.status not in _TRANSIENT:
-                    raise
-            time.sleep(pause)
-        answer = self._once(method, path, body, query)
-        self._answered = True
-        return answer
+        return retried(partial(self._once, method, path, body, query), _RETRY_SECONDS, Outage)
 
     def _read(self, path: str, **query: Any) -> str | None:
         try:
@@ -225,7 +233,7 @@ class Cluster:
                             raise ConnectionError
                         answer += frame[1:]
         except Exception as error:  # Its message quotes the request's headers.
-            raise ApiError(
+            raise ApiOutage(
                 0, f"could not talk to {ref(pod)} ({type(error).__name__}). Check that this account may use pods/exec."
             ) from None
 

@@ -47,7 +47,7 @@ def overlay(existing: Any, wanted: Any) -> Any:
 
 
 class Changes:
-    def __init__(self, cluster: Cluster, owner: str, say: Callable[[str], None]) -> None:
+    def __init__(self, cluster: Cluster, owner: str, say: Callable[[str], None] = lambda _line: None) -> None:
         self.cluster, self.owner, self._say = cluster, owner, say
         self.lines: list[str] = []
         self.diffs: list[dict[str, str]] = []
@@ -77,12 +77,13 @@ class Changes:
             made = self.cluster.create(new)
         except ApiError as error:
             # A request that was tried again may have arrived the first time.
-            if error.status == 409 and (existing := self.cluster.get(ref(new))):
+            existing = self.cluster.get(ref(new)) if error.status == 409 else None
+            if existing and not is_ours(existing):
                 return existing
             # In check mode its namespace or its kind may not exist yet, so the server cannot try it.
-            if not (error.status == 404 and self.cluster.check_mode):
+            if not (existing or (error.status == 404 and self.cluster.check_mode)):
                 raise
-            made = new
+            made = existing or new
         self.made[ref(new)] = new
         self.note("create", ref(new), None, new)
         return made

@@ -29,8 +29,8 @@ def job_goal(cluster: Cluster, job: Object, what: str, image_advice: str) -> Goa
 
     def look() -> State:
         state = expected.look()
-        if not state.found:
-            return replace(state, fatal=f"{ref(job)} was deleted")
+        if [each["metadata"]["uid"] for each in state.found] != [job["metadata"]["uid"]]:
+            return State("gone", fatal=f"{ref(job)} was deleted, perhaps by another playbook with the same run id")
         if state.fatal and "OOMKilled" not in state.fatal and (lines := job_log(cluster, job).splitlines()):
             return replace(state, fatal=lines[-1].removeprefix(pod.FAILURE).removesuffix("."))
         if state.stuck and "Image" in state.stuck:

@@ -21,31 +21,39 @@ from .teardown import RUN_KINDS, remove_all
 from .wait import Waiter
 
 
-def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str]) -> list[Object]:
+def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str], jobs: list[Object]) -> None:
+    """Adds each Job to `jobs` once it is made."""
     changes.ensure(restricted_namespace(manifests.settings["namespace"]))
     # The Jobs are held back until all that they own exists.
-    jobs = [changes.create({**job, "spec": {**job["spec"], "suspend": True}}) for job in manifests.jobs()]
+    for job in manifests.jobs():
+        jobs.append(changes.create({**job, "spec": {**job["spec"], "suspend": True}}))
     owners = [{"apiVersion": "batch/v1", "kind": "Job", "name": name_of(j), "uid": j["metadata"]["uid"]} for j in jobs]
     for owned in [manifests.code(), *manifests.claims(), *([manifests.secret(credentials)] if credentials else [])]:
         changes.create({**owned, "metadata": {**owned["metadata"], "ownerReferences": owners}})
     for job in jobs:
         changes.cluster.update(ref(job), lambda found: found["spec"].update(suspend=False))
-    return jobs
+
+
+def _belongs_to(found: Object, jobs: list[Object]) -> bool:
+    uids = {each["uid"] for each in (found["metadata"], *found["metadata"].get("ownerReferences", ()))}
+    return any(job["metadata"]["uid"] in uids for job in jobs)
 
 
 def probe_tier(
     survey: Survey, wait: Waiter, tier: Settings, shape: Shape, run_id: str, credentials: dict[str, str]
 ) -> dict[str, Any]:
-    cluster, plan, changes = survey.cluster, ProbePlan(survey, tier), Changes(survey.cluster, "run", lambda _line: None)
+    cluster, plan, changes = survey.cluster, ProbePlan(survey, tier), Changes(survey.cluster, "run")
     manifests = Manifests(survey.settings, tier, shape, [name_of(node) for node in plan.nodes], run_id)
 
+    jobs: list[Object] = []
+
+    def labelled() -> list[Object]:
+        selector = f"{PROBE}={manifests.name}"
+        return [each for kind in RUN_KINDS for each in cluster.list(kind, survey.settings["namespace"], selector)]
+
     def clear() -> None:
-        found = [
-            each
-            for kind in RUN_KINDS
-            for each in cluster.list(kind, survey.settings["namespace"], f"{PROBE}={manifests.name}")
-        ]
-        remove_all(changes, wait, found)
+        """Not what a later playbook with the same run id has put in their place."""
+        remove_all(changes, wait, [each for each in labelled() if _belongs_to(each, jobs)])
 
     def guard() -> None:
         if strain := plan.strain():
@@ -57,9 +65,9 @@ def probe_tier(
         if cause := plan.strain(before_writing=True) or (None if plan.nodes else "no GPU node is ready"):
             raise UserError(f"the probe cannot start, because {cause}. Run the preflight playbook.")
         # What a killed controller left ran with nobody watching Ceph, and perhaps with other settings.
-        clear()
+        remove_all(changes, wait, labelled())
         try:
-            jobs = _start(changes, manifests, credentials)
+            _start(changes, manifests, credentials, jobs)
             replace(wait, timeout=wait.timeout + manifests.load_seconds)(
                 [job_goal(cluster, job, f"fio on {node}", BUILD_THE_IMAGE) for job, node in zip(jobs, manifests.nodes)],
                 guard,

@@ -8,7 +8,7 @@ from functools import partial
 
 from .._settings.setting import Settings
 from . import usage
-from .api import ApiError, Cluster
+from .api import Cluster, Forbidden
 from .changes import Changes
 from .merges import records, revert
 from .objects import (
@@ -54,8 +54,8 @@ def _may_list(cluster: Cluster, kind: str, namespace: str, labels: str) -> list[
     """An account that may not list a kind has made none."""
     try:
         return cluster.list(kind, namespace, labels)
-    except ApiError as error:
-        if error.status != 403 or (kind in RUN_KINDS and namespace != _DASHBOARDS):
+    except Forbidden:
+        if kind in RUN_KINDS and namespace != _DASHBOARDS:
             raise
         return []
 

@@ -11,13 +11,18 @@ class UserError(Exception):
     """Something the user can fix. The message names the place, the cause and the fix."""
 
 
+class Outage(UserError):
+    """Trying again may help."""
+
+
 @contextmanager
 def about(place: str) -> Iterator[None]:
     """Put `place` in front of any UserError raised inside."""
     try:
         yield
     except UserError as error:
-        raise UserError(f"{place}: {error}") from None
+        error.args = (f"{place}: {error}",)
+        raise error from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

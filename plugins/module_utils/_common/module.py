@@ -36,7 +36,9 @@ def attempt(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     except UserError as error:
         message = str(error)
     except OSError as error:
-        message = f"{error.filename or 'A file'}: {error.strerror}. Check the path, its permissions and its free space."
+        message = (
+            f"{error.filename or 'A file'}: {error.strerror or error}. Check its path, permissions and free space."
+        )
     except ModuleNotFoundError as error:
         message = _how_to_install([str(error.name)])
     return {"failed": True, "msg": message}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from base64 import b64decode
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from typing import Any
 
 from .._client.rehearsal import check_weights
 from . import groups, machine
+from .supervisor import save
 
 _NOTES = "notes.json"
 
@@ -26,13 +26,13 @@ def _watch(home: Path, order: Mapping[str, Any]) -> dict[str, Any]:
         time.sleep(0.3)
 
 
-def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -> dict[str, Any]:
+def act(step: str, home: Path, order: Mapping[str, Any], secrets: Mapping[str, str | None]) -> dict[str, Any]:
     folder = home / order.get("group", "")
     for group in order.get("alive", ()):
         groups.keep_alive(home / group)
     if step == "survey":
         ports = machine.free_ports(order["address"], order["ports"])
-        return {**machine.survey(order["paths"]), "ports": ports, "home": str(home)}
+        return {**machine.survey(order["paths"], groups.claimed_gpus(home, folder)), "ports": ports, "home": str(home)}
     if step == "weights":
         check_weights(Path(order["folder"]), order["shape"], order["needs_weights"])
         return {"stamp": machine.weights_stamp(Path(order["folder"]))}
@@ -41,20 +41,21 @@ def act(step: str, home: Path, order: Mapping[str, Any], hf_token: str | None) -
     if step == "watch":
         return _watch(home, order)
     if step == "observe":
-        return {"processes": groups.observe(folder)}
+        return {"processes": groups.observe(folder), "alive": groups.status(folder)["alive"]}
     if step == "purge":
         return groups.purge(folder)
     if step == "remove":
         return {"existed": groups.remove(folder)}
+    if step == "take_over":
+        return {"was_dead": groups.take_over(home, order["prefix"], order["patience"])}
     if step == "put":
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with (folder / order["name"]).open("ab" if order["start"] else "wb") as file:
             file.write(b64decode(order["content"]))
     elif step == "note":
-        (folder / f"{_NOTES}.new").write_text(json.dumps({**(groups.read(folder / _NOTES) or {}), **order["notes"]}))
-        (folder / f"{_NOTES}.new").replace(folder / _NOTES)
+        save(folder / _NOTES, {**(groups.read(folder / _NOTES) or {}), **order["notes"]})
     elif step == "start":
-        groups.start(folder, order, hf_token)
+        groups.start(home, folder, order, secrets)
     elif step == "stop":
-        groups.stop(folder)
+        groups.stop(folder, order.get("hold", False))
     return {}

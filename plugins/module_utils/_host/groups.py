@@ -11,16 +11,18 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError
 from .._tier import volume
-from .supervisor import HEARTBEAT, LOCK, ORDER, STATE, STOP_SECONDS, free_shared_memory, is_running, shared_memory
+from .supervisor import HEARTBEAT, LOCK, ORDER, STATE, STOP_SECONDS, free_shared_memory, is_running, save, shared_memory
 
 CODE = "code.zip"
+# In the folder of a group that a playbook has stopped, and is about to start again.
+_HELD = "held"
 # Not through PYTHONPATH, which the servers would inherit.
 _BOOTSTRAP = (
     f"import runpy, sys; sys.path.insert(0, sys.argv[1] + '/{CODE}'); "
@@ -30,7 +32,10 @@ _MOST_LOG_BYTES = 2**26
 
 
 def read(path: Path) -> Any:
-    return json.loads(path.read_text()) if path.exists() else None
+    try:
+        return json.loads(path.read_text())
+    except FileNotFoundError:
+        return None
 
 
 def _make_private(folder: Path) -> None:
@@ -41,17 +46,35 @@ def _make_private(folder: Path) -> None:
     folder.chmod(0o700)
 
 
-def start(folder: Path, order: Mapping[str, Any], hf_token: str | None) -> None:
-    """The folder already holds the code. The token and the key reach the processes, and no file."""
-    order = dict(order)
-    secrets = {"HF_TOKEN": hf_token, "VLLM_API_KEY": order.pop("api_key", None)}
+def _gpus_of(processes: Iterable[Mapping[str, Any]]) -> set[str]:
+    return {gpu for each in processes for gpu in each["environment"].get("CUDA_VISIBLE_DEVICES", "").split(",") if gpu}
+
+
+def claimed_gpus(home: Path, own: Path) -> set[str]:
+    """A server that is still starting uses no memory yet, and one that is being restarted uses none for a while."""
+    folders = {order.parent for pattern in ("*/*/", "*/*/*/") for order in home.glob(pattern + ORDER)}
+    busy = (folder for folder in folders if is_running(folder) or (folder != own and (folder / _HELD).exists()))
+    return _gpus_of(process for folder in busy for process in (read(folder / ORDER) or {}).get("processes", ()))
+
+
+def start(home: Path, folder: Path, order: Mapping[str, Any], secrets: Mapping[str, str | None]) -> None:
+    """The folder already holds the code. The secrets reach the processes' environment, and no file."""
+    with (home / "start.lock").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        if not is_running(folder) and _gpus_of(order["processes"]) & claimed_gpus(home, folder):
+            raise UserError("another playbook has just taken the GPUs that were idle. Run this again.")
+        _start(folder, order, secrets)
+
+
+def _start(folder: Path, order: Mapping[str, Any], secrets: Mapping[str, str | None]) -> None:
     lock = (folder / LOCK).open("w")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise UserError(f"the processes of {folder} are running already. Is another playbook at work?") from None
-    (folder / STATE).unlink(missing_ok=True)
-    (folder / ORDER).write_text(json.dumps(order))
+    save(folder / ORDER, order)
+    for stale in (STATE, _HELD):
+        (folder / stale).unlink(missing_ok=True)
     (folder / HEARTBEAT).touch()
     for private in order["private"]:
         _make_private(Path(private))
@@ -87,6 +110,7 @@ def status(folder: Path) -> dict[str, Any]:
     return {
         "order": order,
         "ended": state.get("ended"),
+        "is_held": (folder / _HELD).exists(),
         "alive": [running and code is None for code in exits],
         "healthy": [running and code is None and _is_healthy(each.get("url")) for each, code in zip(processes, exits)],
     }
@@ -121,7 +145,12 @@ def observe(folder: Path) -> list[dict[str, str]]:
     return found
 
 
-def stop(folder: Path) -> None:
+def stop(folder: Path, hold: bool = False) -> None:
+    """With `hold`, its GPUs are kept for it until it is started again or removed."""
+    if hold and is_running(folder):
+        # On a full disk it must still be possible to stop it, and to erase its cache.
+        with suppress(OSError):
+            (folder / _HELD).touch()
     if is_running(folder) and (state := read(folder / STATE)):
         with suppress(ProcessLookupError):
             os.kill(state["pid"], signal.SIGTERM)
@@ -136,7 +165,7 @@ def stop(folder: Path) -> None:
 def purge(folder: Path) -> dict[str, Any]:
     """Stop the group, erase every cache directory that was ever made for it, and look again."""
     pids = (read(folder / STATE) or {}).get("pids", []) if is_running(folder) else []
-    stop(folder)
+    stop(folder, hold=True)
     return {
         "servers_ended": [f"process {pid}" for pid in pids],
         "volumes": {path: volume.purge(path) for path in read(folder / ORDER)["owned"]},
@@ -151,6 +180,23 @@ def _lingers(session: int) -> bool:
     while (is_there := any(_read_in_session(session, "cmdline"))) and time.monotonic() < deadline:
         time.sleep(0.1)
     return is_there
+
+
+def take_over(home: Path, prefix: str, patience: float) -> bool:
+    """Remove what dead controllers left under names that start so. False if one is alive: its heartbeat goes on."""
+    folders = list(home.glob(f"{prefix}*"))
+    for heartbeat in (each for folder in folders for each in folder.rglob(HEARTBEAT)):
+        try:
+            last = heartbeat.stat().st_mtime
+            while time.time() < last + patience:
+                time.sleep(0.2)
+                if heartbeat.stat().st_mtime != last:
+                    return False
+        except FileNotFoundError:
+            return False
+    for folder in folders:
+        remove(folder)
+    return True
 
 
 def remove(folder: Path) -> bool:

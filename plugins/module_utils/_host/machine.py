@@ -9,7 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,12 @@ _IDLE_MEBIBYTES = 512
 _PYTHONS = ("python3.12", "python3.11", "python3.13")
 
 
-def gpus() -> list[dict[str, Any]]:
+def gpus(claimed: Container[str]) -> list[dict[str, Any]]:
     query = ["nvidia-smi", "--query-gpu=index,uuid,name,memory.used", "--format=csv,noheader,nounits"]
     try:
         rows = [line.split(", ") for line in subprocess.check_output(query, text=True, timeout=60).splitlines()]
         found = [
-            {"index": i, "uuid": uuid, "name": name, "free": float(used) < _IDLE_MEBIBYTES}
+            {"index": i, "uuid": uuid, "name": name, "free": float(used) < _IDLE_MEBIBYTES and i not in claimed}
             for i, uuid, name, used in rows
         ]
     except (OSError, ValueError, subprocess.SubprocessError):
@@ -50,11 +50,11 @@ def free_ports(address: str, wanted: Sequence[int]) -> list[int | None]:
     return found
 
 
-def survey(paths: Sequence[str]) -> dict[str, Any]:
+def survey(paths: Sequence[str], claimed_gpus: Container[str]) -> dict[str, Any]:
     memory = dict(line.split(":") for line in Path("/proc/meminfo").read_text().splitlines())
     usable = [path for path in paths if Path(path).is_dir() and os.access(path, os.W_OK | os.X_OK)]
     return {
-        "gpus": gpus(),
+        "gpus": gpus(claimed_gpus),
         "memory_bytes": int(memory["MemAvailable"].split()[0]) * 1024,
         "shm_bytes": shutil.disk_usage("/dev/shm").free,
         "free_bytes": {path: shutil.disk_usage(path).free for path in usable},

@@ -24,13 +24,25 @@ STOP_SECONDS = 60
 _RESERVE_SHARE, _MOST_RESERVE_BYTES = 0.05, 2**35
 
 
+def save(path: Path, value: object) -> None:
+    """A kill or a full disk leaves the earlier content."""
+    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
+    try:
+        with draft.open("w") as stream:
+            json.dump(value, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _end_with_parent() -> None:
     on_parent_death(signal.SIGTERM)
 
 
 def _surroundings(program: str) -> dict[str, str]:
-    """vLLM compiles kernels with the ninja of its own environment, and without CUDA's compiler must do "
-    "without those."""
+    """vLLM compiles kernels with its own environment's ninja, and must go without them if CUDA has no compiler."""
     own = str(Path(shutil.which(program) or program).absolute().parent)
     path = os.environ.get("PATH", os.defpath)
     has_compiler = shutil.which("nvcc", path=f"{path}:/usr/local/cuda/bin")
@@ -96,12 +108,13 @@ def supervise(folder: Path) -> None:
     signal.signal(signal.SIGTERM, lambda number, _frame: told.append(number))
     children: list[subprocess.Popen[bytes]] = []
 
+    published: dict[str, Any] = {}
+
     def publish() -> None:
-        now = {"pids": [child.pid for child in children], "exits": [child.poll() for child in children]}
-        if any(state[key] != value for key, value in now.items()) or state["ended"]:
-            state.update(now)
-            (folder / f"{STATE}.new").write_text(json.dumps(state))
-            (folder / f"{STATE}.new").replace(folder / STATE)
+        state.update(pids=[child.pid for child in children], exits=[child.poll() for child in children])
+        if state != published:
+            save(folder / STATE, state)
+            published.update(state)
 
     try:
         for number, process in enumerate(order["processes"]):
@@ -110,7 +123,9 @@ def supervise(folder: Path) -> None:
         while not told and None in state["exits"] and not state["ended"]:
             time.sleep(0.2)
             state["ended"] = _reason_to_end(folder, order)
-            publish()
+            # A full disk is no reason to stop a server. The next pass writes it.
+            with suppress(OSError):
+                publish()
     except OSError as error:
         state["ended"] = f"{error.filename or 'a file'}: {error.strerror}"
     finally:

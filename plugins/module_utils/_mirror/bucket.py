@@ -10,7 +10,7 @@ from typing import Any
 
 from .._cluster.api import Cluster
 from .._cluster.objects import Ref, dig
-from .._common.errors import UserError
+from .._common.errors import Outage, UserError
 from .._probe.bucket import ACCESS_KEY, SECRET_KEY
 from .._settings.setting import Settings
 
@@ -64,7 +64,7 @@ class Bucket:
     @contextmanager
     def _asking(self, what: str) -> Iterator[None]:
         """The library's and the server's own messages may repeat the access key."""
-        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 
         try:
             yield
@@ -74,7 +74,9 @@ class Bucket:
                 "exists, kvtier_mirror_region, and that the keys may list, read and write it."
             ) from None
         except (BotoCoreError, ValueError) as error:
-            raise UserError(
+            # The library retries a request, but not an answer that breaks off.
+            kind = Outage if isinstance(error, (HTTPClientError, IncompleteReadError)) else UserError
+            raise kind(
                 f"cannot reach {self._endpoint} ({type(error).__name__}). Check kvtier_mirror_endpoint, the network "
                 "and kvtier_mirror_ca."
             ) from None
@@ -92,6 +94,24 @@ class Bucket:
         with self._asking(f"to give {name}"):
             return bytes(self._client.get_object(Bucket=self._name, Key=self._key(name))["Body"].read())
 
+    def _put(self, name: str, content: bytes, **conditions: str) -> str:
+        return str(self._client.put_object(Bucket=self._name, Key=self._key(name), Body=content, **conditions)["ETag"])
+
     def put(self, name: str, content: bytes) -> str:
         with self._asking(f"to take {name}"):
-            return str(self._client.put_object(Bucket=self._name, Key=self._key(name), Body=content)["ETag"])
+            return self._put(name, content)
+
+    def add(self, name: str, content: bytes) -> str | None:
+        from botocore.exceptions import ClientError
+
+        with self._asking(f"to take {name}"):
+            try:
+                return self._put(name, content, IfNoneMatch="*")
+            except ClientError as error:
+                status = dig(error.response, "ResponseMetadata", "HTTPStatusCode")
+                if status == 412:
+                    return None
+                if status != 501:
+                    raise
+            # This server has no conditional writes.
+            return self._put(name, content)

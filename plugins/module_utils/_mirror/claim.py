@@ -52,6 +52,10 @@ class Served:
     def put(self, name: str, content: bytes) -> str:
         return str(self._call("put", name, folder.pack(content)))
 
+    def add(self, name: str, content: bytes) -> str | None:
+        version: str | None = self._call("add", name, folder.pack(content))
+        return version
+
 
 def _make_claim(survey: Survey, name: str, say: Callable[[str], None]) -> None:
     settings, classes = survey.settings, survey.all("StorageClass")
@@ -104,7 +108,7 @@ def mounted(survey: Survey, wait: Waiter, claim: str, path: str, may_make: bool)
             yield None
             return
         _make_claim(survey, claim, wait.say)
-    job = Changes(cluster, _OWNER, lambda _line: None).create(_job(survey.settings, claim))
+    job = Changes(cluster, _OWNER).create(_job(survey.settings, claim))
     try:
         ready = Expectation(
             "Job",

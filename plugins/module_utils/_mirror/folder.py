@@ -14,6 +14,7 @@ import tempfile
 import time
 import uuid
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,20 @@ def _version(path: Path) -> str:
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ino}"
 
 
+class _Taken(Exception):
+    pass
+
+
+def _link(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)
+    except OSError:
+        if path.exists():
+            raise _Taken from None
+        # Not every filesystem has links.
+        draft.replace(path)
+
+
 class Folder:
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -56,6 +71,15 @@ class Folder:
         return (self._root / name).read_bytes()
 
     def put(self, name: str, content: bytes) -> str:
+        return self._write(name, content, Path.replace)
+
+    def add(self, name: str, content: bytes) -> str | None:
+        try:
+            return self._write(name, content, _link)
+        except _Taken:
+            return None
+
+    def _write(self, name: str, content: bytes, place: Callable[[Path, Path], object]) -> str:
         path = self._root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
@@ -65,15 +89,15 @@ class Folder:
                 stream.flush()
                 os.fsync(stream.fileno())
             version = _version(draft)
-            draft.replace(path)
+            place(draft, path)
         finally:
             draft.unlink(missing_ok=True)
         return version
 
 
 def _answer(folder: Folder, verb: str, name: str, content: str = "") -> Any:
-    if verb == "put":
-        return folder.put(name, unpack(content))
+    if verb in ("put", "add"):
+        return getattr(folder, verb)(name, unpack(content))
     return pack(folder.get(name)) if verb == "get" else folder.listing(name)
 
 

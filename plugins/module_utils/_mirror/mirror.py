@@ -10,7 +10,8 @@ from pathlib import Path
 from .._cluster.survey import Survey
 from .._cluster.wait import Waiter
 from .._common import words
-from .._common.errors import UserError
+from .._common.errors import Outage, UserError, about
+from .._common.retry import retried
 from .._results.evidence import ASSESSMENT
 from .._settings.setting import Settings
 from . import claim
@@ -19,6 +20,7 @@ from .folder import Folder
 from .sync import Copy, Diverged, Store
 
 _NOTICE = b"Runs of the Ansible collection kvtier.offload, one in each folder. Open a run's report.html.\n"
+_RETRY_SECONDS = (2, 10)
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,27 @@ class Mirror:
         """None for a claim that has not been made yet."""
         scheme, _slashes, place = self.settings["mirror"].partition("://")
         name, _slash, folder = place.partition("/")
-        try:
-            if scheme == "pvc":
-                with claim.mounted(*self.connect(), name, folder, writing) as served:
-                    yield served
-            elif scheme == "s3":
-                keys = find_keys(self.settings, self.environment, lambda: self.connect()[0].cluster)
-                yield Bucket(self.settings, name, folder, keys)
-            elif Path(self.settings["mirror"]).is_dir():
-                yield Folder(Path(self.settings["mirror"]))
-            else:
-                # One that we made would be on the job's own disk, and go with it.
-                raise UserError("there is no such folder. Mount it, or make it.")
-        except UserError as error:
-            kind = Diverged if isinstance(error, Diverged) else UserError
-            raise kind(f"kvtier_mirror {self.settings['mirror']}: {error}") from None
+        if scheme == "pvc":
+            with claim.mounted(*self.connect(), name, folder, writing) as served:
+                yield served
+        elif scheme == "s3":
+            keys = find_keys(self.settings, self.environment, lambda: self.connect()[0].cluster)
+            yield Bucket(self.settings, name, folder, keys)
+        elif Path(self.settings["mirror"]).is_dir():
+            yield Folder(Path(self.settings["mirror"]))
+        else:
+            # One that we made would be on the job's own disk, and go with it.
+            raise UserError("there is no such folder. Mount it, or make it.")
+
+    def _transfer(self, work: Callable[[Store], list[str]], writing: bool) -> list[str]:
+        """One that breaks off goes on from where it was."""
+
+        def once() -> list[str]:
+            with self._store(writing) as store:
+                return work(store) if store else []
+
+        with about(f"kvtier_mirror {self.settings['mirror']}"):
+            return retried(once, _RETRY_SECONDS, Outage)
 
     def _copy(self, name: str) -> Copy:
         address = [self.settings[key] for key in ("mirror", "mirror_endpoint", "namespace")]
@@ -56,11 +64,14 @@ class Mirror:
 
     def pull(self, run_id: str, will_push: bool) -> None:
         """Nothing should be measured and then have nowhere to go, so `will_push` also tries a write."""
-        with self._store(will_push) as store:
-            came = self._copy(run_id).pull(store) if store else []
-            if store and will_push:
+
+        def fetch(store: Store) -> list[str]:
+            came = self._copy(run_id).pull(store)
+            if will_push:
                 store.put(".kvtier-write-test", _NOTICE)
-        if came:
+            return came
+
+        if came := self._transfer(fetch, will_push):
             self.say(f"  {words.plural(len(came), 'file')} came from {self.settings['mirror']}/{run_id}")
 
     def push(self, name: str, check_mode: bool = False) -> list[str]:
@@ -68,8 +79,8 @@ class Mirror:
         copy = self._copy(name)
         if not (unsent := copy.unsent()) or check_mode:
             return unsent
-        with self._store(writing=True) as store:
-            return copy.push(store) if store else []
+        self._transfer(copy.push, writing=True)
+        return unsent
 
     def push_or_warn(self, run_id: str) -> None:
         """An outage is no reason to give up hours on the GPUs, since the next push sends these files too."""
@@ -82,6 +93,5 @@ class Mirror:
             self.say(f"Warning: this step is not mirrored yet, and is lost if the controller is. {error}")
 
     def runs(self) -> list[str]:
-        with self._store(writing=False) as store:
-            names = [name.partition("/") for name in (store.listing("") if store else ())]
+        names = [name.partition("/") for name in self._transfer(lambda store: [*store.listing("")], writing=False)]
         return sorted(run_id for run_id, _slash, rest in names if rest == f"evidence/{ASSESSMENT}.json")

@@ -33,6 +33,9 @@ class Store(Protocol):
     def put(self, name: str, content: bytes) -> str:
         """Its new version."""
 
+    def add(self, name: str, content: bytes) -> str | None:
+        """The same, but None if the name is taken."""
+
 
 class Diverged(UserError):
     """Trying again would not help."""
@@ -127,5 +130,15 @@ class Copy:
                 raise self._diverged(name)
         for name in names:
             content = self._here.get(name)
-            self._agree(name, content, store.put(self._there(name), content))
+            is_first = name.startswith("evidence/") and name not in there
+            version = self._add(store, name, content) if is_first else store.put(self._there(name), content)
+            self._agree(name, content, version)
         return names
+
+    def _add(self, store: Store, name: str, content: bytes) -> str:
+        """Another job may have sent its own since the listing. So may we, in a request that was tried again."""
+        if version := store.add(self._there(name), content):
+            return version
+        if store.get(self._there(name)) != content:
+            raise self._diverged(name)
+        return store.listing(self._folder.name)[name]

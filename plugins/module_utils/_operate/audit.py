@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._cluster.api import ApiError
+from .._cluster.api import Forbidden
 from .._cluster.objects import dig, name_of
 from .._govern import classes, rules
 from .._govern.facts import drifts
@@ -94,9 +94,7 @@ def audit(live: LiveService) -> dict[str, Any]:
     for name, check in _CHECKS.items():
         try:
             found = list(dict.fromkeys(check(live)))
-        except ApiError as error:
-            if error.status != 403:
-                raise
+        except Forbidden as error:
             found = [Finding(f"This could not be checked: {str(error).removesuffix('.')}", "Grant that right")]
         findings += [{"check": name, "failed": bool(each.is_problem), "text": str(each)} for each in found]
         live.wait.say(f"{'FAIL' if any(each.is_problem for each in found) else 'pass'}  {name}")

@@ -19,7 +19,7 @@ def run_job(live: LiveService, word: str, spec: Object, what: str) -> str:
     """Its log. The Job itself is no change to the service."""
     metadata = live.metadata(f"{live.name}-{word}-{secrets.token_hex(3)}")
     job = {"kind": "Job", "metadata": metadata, "spec": {**spec, "ttlSecondsAfterFinished": _KEPT_SECONDS}}
-    made = Changes(live.cluster, "service", lambda _line: None).create(job)
+    made = Changes(live.cluster, "service").create(job)
     goal = job_goal(live.cluster, made, what, "Check the service's pull secret")
     replace(live.wait, timeout=spec["activeDeadlineSeconds"] + 30)([goal])
     log = job_log(live.cluster, made)

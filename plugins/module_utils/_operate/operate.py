@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._cluster.api import ApiError
+from .._cluster.api import Forbidden
 from .._cluster.merges import settings_in
 from .._cluster.objects import SERVICE, Object, dig, ref
 from .._cluster.teardown import MONITORING
@@ -65,12 +66,9 @@ def _warnings(live: LiveService, service: queries.Service) -> Iterator[str]:
             f"There is no alert on the latency of tier {tier}, since no run on record shows that restoring from it "
             "pays. Set kvtier_run_id or kvtier_break_even_p99."
         )
-    try:
+    with suppress(Forbidden):
         if not settings_in(dig(live.cluster.get(MONITORING), "data", "config.yaml")).get("enableUserWorkload"):
             yield "User workload monitoring is off, so no alert can fire. Run the platform playbook."
-    except ApiError as error:
-        if error.status != 403:
-            raise
 
 
 def _downtime(live: LiveService) -> str:
@@ -90,9 +88,7 @@ def _console_dashboard(live: LiveService, service: queries.Service) -> None:
     board["metadata"]["labels"][SERVICE] = live.name
     try:
         live.have(board)
-    except ApiError as error:
-        if error.status != 403:
-            raise
+    except Forbidden:
         live.wait.say(f"Warning: this account may not write {ref(board)}, so the console has no dashboard.")
 
 

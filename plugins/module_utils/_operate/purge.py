@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from typing import Any
 
+from .._cluster.api import ApiError
 from .._cluster.objects import Object, Ref, dig, is_active, name_of, ref, some
 from .._cluster.wait import Goal, State
 from .._common import words
@@ -50,12 +51,18 @@ class Record:
     def __init__(self, settings: Settings, place: str, by: str) -> None:
         self.path = service_folder(settings) / f"purge-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}.json"
         self.content: dict[str, Any] = {"service": settings["service_name"], "place": place, "by": by, "limits": LIMITS}
-        self.add(began_at=_now(), verified=False, serving_again_at=None, servers_ended=[], volumes={})
-        self.content |= {"problems": [], "restart_problems": []}
+        self.content |= {"began_at": _now(), "verified": False, "serving_again_at": None, "servers_ended": []}
+        self.content |= {"volumes": {}, "problems": [], "restart_problems": []}
+        self._save()
+
+    def _save(self) -> None:
+        write_files(self.path.parent, {self.path.name: json_text(self.content)})
 
     def add(self, **facts: Any) -> None:
+        """A full disk must not leave the service stopped, so only `result` complains of one."""
         self.content |= facts
-        write_files(self.path.parent, {self.path.name: json_text(self.content)})
+        with suppress(UserError):
+            self._save()
 
     @contextmanager
     def step(self, kind: str = "problems") -> Iterator[None]:
@@ -69,14 +76,18 @@ class Record:
         problems = list(self.content["problems"])
         for name, volume in volumes.items():
             problems += [f"{name}: {error}." for error in volume["errors"]]
-            problems += [f"{name} still holds {words.plural(volume['files_left'], 'file')}."] * bool(
-                volume["files_left"]
-            )
+            if volume["files_left"]:
+                problems.append(f"{name} still holds {words.plural(volume['files_left'], 'file')}.")
         self.add(volumes=volumes, problems=problems, verified=not problems, finished_at=_now())
 
     def result(self) -> dict[str, Any]:
         content = self.content
-        if problems := content["problems"] + content["restart_problems"]:
+        problems = content["problems"] + content["restart_problems"]
+        try:
+            self._save()
+        except UserError as error:
+            problems.append(f"its record is incomplete: {error}")
+        if problems:
             state = "the cache was erased, but" if content["verified"] else "THE PURGE IS NOT VERIFIED."
             raise UserError(f"{state} {' '.join(problems)} The record is {self.path}.")
         files = sum(volume["files_erased"] for volume in content["volumes"].values())
@@ -94,7 +105,7 @@ def _user() -> str:
 
 def purge_on_host(host: Host) -> dict[str, Any]:
     settings = host.settings
-    place = HostService(host, f"services/{settings['service_name']}")
+    place = HostService(host)
     live = place.live()
     if live is None:
         raise UserError(f"{settings['host']} has no service {settings['service_name']}. Set kvtier_service_name.")
@@ -181,10 +192,16 @@ def _keep_in_cluster(live: LiveService, record: Record) -> None:
     metadata = {"name": name, "namespace": live.namespace, "labels": {"kvtier.offload/purged": live.name}}
     data = {"record.json": json_text(record.content)}
     kept = Ref("ConfigMap", name, live.namespace)
-    if live.cluster.update(kept, lambda found: found.update(data=data, immutable=True)):
+    if "finished_at" in record.content and live.cluster.get(kept):
+        live.cluster.update(kept, lambda found: found.update(data=data, immutable=True))
         live.wait.say(f"The record is also in {kept}.")
-    else:
+        return
+    try:
         live.cluster.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+    except ApiError as error:
+        # A request that was tried again may have arrived the first time.
+        if error.status != 409:
+            raise
 
 
 def purge_on_cluster(live: LiveService) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from .._cluster.api import ApiError
+from .._cluster.api import Forbidden
 from .._cluster.survey import Survey
 from .._common.errors import UserError
 from .._settings.resolve import provisioned_classes
@@ -46,9 +46,7 @@ def preflight(survey: Survey, stages: list[str], say: Callable[[str], None]) -> 
     for check in _checks(survey, stages):
         try:
             findings.extend(check(survey))
-        except ApiError as error:
-            if error.status != 403:
-                raise
+        except Forbidden as error:
             findings.append(Finding(str(error).removesuffix("."), "Grant that, so that this can be checked"))
     problems = [str(each) for each in dict.fromkeys(findings) if each.is_problem]
     cautions = [str(each) for each in dict.fromkeys(findings) if not each.is_problem]

@@ -13,18 +13,21 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 from xml.etree import ElementTree
 
-from .._common.errors import UserError
+from .._common.errors import Outage, UserError, about
+from .._common.retry import retried
 from .directory import METADATA_SAMPLES, Stopwatch
 from .jobs import Shape
 
 ACCESS_KEY, SECRET_KEY = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"
 _EMPTY_BODY = hashlib.sha256().hexdigest()
+_RETRY_SECONDS = (0.5, 2, 5)
 
 
 def _signed_headers(method: str, host: str, path: str, query: str, region: str) -> dict[str, str]:
@@ -65,36 +68,35 @@ class Bucket:
             response = connection.getresponse()
             body = response.read()
         except (OSError, HTTPException) as error:
-            raise UserError(
-                f"cannot reach {self.label} from the pod ({error}). Check the endpoint and its CA."
-            ) from None
+            raise Outage(f"cannot reach {self.label} from the pod ({error}). Check the endpoint and its CA.") from None
         if response.status >= 300 and not (key and response.status == 404):
             # The rest of the reply may repeat the access key.
             code = re.search(rb"<Code>(\w+)</Code>", body)
             cause = code[1].decode() if code else response.reason
-            raise UserError(
-                f"{self.label} refused {method} ({response.status} {cause}). Check the bucket, region and keys."
-            )
+            kind = Outage if response.status >= 500 or response.status == 429 else UserError
+            raise kind(f"{self.label} refused {method} ({response.status} {cause}). Check the bucket, region and keys.")
         return body
+
+    def _ask_patiently(self, method: str, key: str = "", **parameters: str) -> bytes:
+        def once() -> bytes:
+            with closing(self._connect()) as connection:
+                return self._ask(connection, method, key, **parameters)
+
+        return retried(once, _RETRY_SECONDS, Outage)
 
     def _objects(self, prefix: str = "") -> Iterator[tuple[str, int]]:
         page = {"list-type": "2", "prefix": self._prefix + prefix}
-        with closing(self._connect()) as connection:
-            while True:
-                listing = ElementTree.fromstring(self._ask(connection, "GET", **page))
-                for item in listing.iterfind("{*}Contents"):
-                    yield item.findtext("{*}Key", ""), int(item.findtext("{*}Size", "0"))
-                if not (token := listing.findtext("{*}NextContinuationToken")):
-                    return
-                page["continuation-token"] = token
+        while True:
+            listing = ElementTree.fromstring(self._ask_patiently("GET", **page))
+            for item in listing.iterfind("{*}Contents"):
+                yield item.findtext("{*}Key", ""), int(item.findtext("{*}Size", "0"))
+            if not (token := listing.findtext("{*}NextContinuationToken")):
+                return
+            page["continuation-token"] = token
 
     def _delete(self, keys: Iterable[str]) -> None:
-        def delete(key: str) -> None:
-            with closing(self._connect()) as connection:
-                self._ask(connection, "DELETE", key)
-
         with ThreadPoolExecutor(self._shape.threads) as pool:
-            list(pool.map(delete, list(keys)))
+            list(pool.map(partial(self._ask_patiently, "DELETE"), list(keys)))
 
     def check(self) -> None:
         """Before anything is written: that it can be listed, and removed again."""
@@ -102,7 +104,8 @@ class Bucket:
         self._delete([self._prefix + "check"])
 
     def empty(self) -> None:
-        self._delete(key for key, _size in self._objects())
+        with about(f"remove the objects {self._prefix}* by hand"):
+            self._delete(key for key, _size in self._objects())
 
     def fio_options(self, file_set: str, files: int, writing: bool) -> list[str]:
         https = "off" if self._url.scheme == "http" else "on" if self._s3["verify_tls"] else "insecure"

@@ -15,6 +15,13 @@ from .._settings.setting import Settings
 Spec = dict[str, Any]
 
 
+class Superseded(UserError):
+    """Going back would undo somebody else's work."""
+
+    def __init__(self) -> None:
+        super().__init__("something else is changing the service, so it was left to that. Run this again afterwards.")
+
+
 @dataclass(frozen=True)
 class Live:
     spec: Spec
@@ -103,7 +110,7 @@ class Change:
         try:
             self.place.apply(wanted)
         except UserError as failure:
-            if fallback is None or fallback == wanted:
+            if fallback is None or fallback == wanted or isinstance(failure, Superseded):
                 raise
             self.say(f"The change failed, so the previous spec goes back. {failure}")
             try:
@@ -114,17 +121,22 @@ class Change:
                 ) from None
             raise UserError(f"the change failed, and the previous spec is serving again. {failure}") from None
 
+    def _is_already_starting(self, live: Live, wanted: Spec) -> bool:
+        same_size = live.spec.get("replicas") == wanted.get("replicas")
+        return live.is_starting and same_size and not self.place.restarts(live.spec, wanted)
+
+    def _keep(self, spec: Spec) -> None:
+        """With its record, since the two go back together."""
+        records = self.place.records()
+        self.place.keep_records({**records, "previous": records.get("current")})
+        self.place.keep(spec)
+
     def to(self, wanted: Spec, prepare: Callable[[], bool] = lambda: False, keep_old: bool = True) -> dict[str, Any]:
         """`prepare` makes what the spec needs, once the change is allowed, and says whether it made anything."""
         live = self.place.live()
         if live and live.is_serving and self.place.agrees(live.spec, wanted):
             return {"changed": prepare()}
-        if (
-            live
-            and live.is_starting
-            and live.spec.get("replicas") == wanted.get("replicas")
-            and not self.place.restarts(live.spec, wanted)
-        ):
+        if live and self._is_already_starting(live, wanted):
             changed = prepare()
             if not self.check_mode:
                 self.place.apply(wanted)
@@ -135,7 +147,7 @@ class Change:
         if not self.check_mode:
             # One that is not serving may be what a killed change left, and is no spec to go back to.
             if live and live.is_serving and keep_old:
-                self.place.keep(live.spec)
+                self._keep(live.spec)
             self._apply(wanted, live.spec if live and live.is_serving else self.place.previous())
         return {"changed": True, "diff": {"before": _text(live.spec if live else None), "after": _text(wanted)}}
 

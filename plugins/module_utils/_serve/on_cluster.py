@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -35,7 +34,7 @@ from .._preflight.platform import GATEWAY, admits
 from .._tier.layout import GENERATION, STOP, began, state_name
 from . import logs
 from .capacity import products
-from .change import Live, Spec
+from .change import Live, Spec, Superseded
 from .converge import converge
 from .isolation import AUTHENTICATION
 from .manifests import SPEC_HASH, Manifests, workload_labels
@@ -91,6 +90,14 @@ def obstacles(survey: Survey, service: Service, namespace: str) -> Iterator[str]
 def _spec_hash(pod_spec: Object | None) -> str | None:
     variables = (each for container in dig(pod_spec, "containers", default=[]) for each in container.get("env", []))
     return next((each.get("value") for each in variables if each["name"] == SPEC_HASH), None)
+
+
+def _identity(spec: Spec) -> tuple[object, ...]:
+    return _spec_hash(spec["template"]), spec.get("replicas")
+
+
+def _is_stopped(found: Object | None) -> bool:
+    return bool(dig(found, "metadata", "annotations", STOP) == "true")
 
 
 def restarts_of(pod: Object) -> int:
@@ -157,8 +164,12 @@ class ClusterService:
             pod, "status", "containerStatuses", default=[]
         ):
             for previous in ("true", "false") if status["restartCount"] else ("false",):
-                with suppress(ApiError):
+                try:
                     parts.append(self._cluster.log(pod, container=status["name"], previous=previous))
+                except ApiError as error:
+                    # One that has not started has no log, and an earlier one's may have been cleared away.
+                    if previous == "false" and "running" in status.get("state", {}) and error.status != 400:
+                        raise
         return logs.scrub("".join(parts))
 
     def prepare(self, manifests: Manifests) -> bool:
@@ -187,7 +198,7 @@ class ClusterService:
             raise UserError(
                 f"{self.ref} was not made by `serve`, and is left alone. Choose another kvtier_service_name."
             )
-        pods = [] if dig(found, "metadata", "annotations", STOP) == "true" else self.pods()
+        pods = [] if _is_stopped(found) else self.pods()
         ready = [pod for pod in pods if _is_ready(pod)]
         return Live(
             found["spec"],
@@ -228,6 +239,8 @@ class ClusterService:
             found, pods = self._cluster.get(self.ref), self.pods()
             if found is None:
                 return State("gone", fatal=f"{self.ref} was deleted")
+            if _is_stopped(found) or _identity(found["spec"]) != _identity(spec):
+                raise Superseded
             view = current(found)
             fresh = [pod for pod in pods if _is_ready(pod) and _spec_hash(pod["spec"]) == _spec_hash(spec["template"])]
             if dig(view, "conditions", "Ready", "status") == "True" and len(fresh) == len(pods) == spec["replicas"]:
@@ -251,7 +264,12 @@ class ClusterService:
         """Return when no pod is left. `notes` are further annotations."""
         stopped = {STOP: "true", **notes}
         self._cluster.update(self.ref, lambda found: found["metadata"].setdefault("annotations", {}).update(stopped))
-        self._wait([self._no_pods()])
+
+        def guard() -> None:
+            if not _is_stopped(self._cluster.get(self.ref)):
+                raise Superseded
+
+        self._wait([self._no_pods()], guard)
 
     def resume(self) -> None:
         self._cluster.update(self.ref, _unstop)
@@ -274,6 +292,8 @@ class ClusterService:
             self._cluster.update(self.ref, change)
         try:
             replace(self._wait, timeout=self._wait.timeout + self._download_seconds)([self._serving(spec, settled)])
+        except Superseded:
+            raise
         except UserError:
             # A trial's logs are still wanted, and its lease frees its GPUs.
             pods = self.pods() if self._changes.owner == "service" else []

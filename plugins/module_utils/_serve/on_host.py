@@ -18,7 +18,7 @@ from .._common.vllm import VLLM
 from .._host.groups import CODE
 from .._settings.setting import Settings
 from . import logs
-from .change import Live, Spec
+from .change import Live, Spec, Superseded
 from .refusals import is_loopback
 from .service import GIB, Service, is_wanted_gpu
 
@@ -43,11 +43,11 @@ class Host:
         return min(10.0, float(self.settings["deadline"]) / 4)
 
     def survey(
-        self, service: Service | None = None, address: str = "127.0.0.1", ports: tuple[int, ...] = ()
+        self, service: Service | None = None, group: str = "", address: str = "127.0.0.1", ports: tuple[int, ...] = ()
     ) -> dict[str, Any]:
-        return self.ask(
-            "survey", paths=[tier["path"] for tier in service.tiers] if service else [], address=address, ports=ports
-        )
+        """GPUs that are being kept for `group` count as free."""
+        paths = [tier["path"] for tier in service.tiers] if service else []
+        return self.ask("survey", paths=paths, group=group, address=address, ports=ports)
 
     def program(self, name: str, version: str, others: list[str]) -> dict[str, Any]:
         order = {"name": name, "version": version, "with": others, "command": self.settings[f"{name}_command"]}
@@ -85,9 +85,9 @@ class Host:
             if tier["path"] not in usable:
                 yield f"Tier {tier['name']}: {tier['path']} is not a directory that this user can write to. Correct it."
 
-    def shortage(self, service: Service, leaving: Spec | None = None) -> str | None:
+    def shortage(self, service: Service, leaving: Spec | None = None, group: str = "") -> str | None:
         """Why its replicas do not fit now, or would not once the service of `leaving` has stopped."""
-        found, host = self.survey(), self.settings["host"]
+        found, host = self.survey(group=group), self.settings["host"]
         gpus, memory = (leaving["replicas"] * leaving[key] if leaving else 0 for key in ("gpus", "cpu_bytes"))
         if not found["gpus"]:
             return f"nvidia-smi shows no GPU on {host}. Install NVIDIA's driver there, or choose another host."
@@ -107,8 +107,7 @@ class Host:
         if needed + 2 * GIB * service.replicas > memory + found["memory_bytes"]:
             return (
                 f"The CPU tiers need {words.size(needed)} of memory, and {host} has "
-                f"{words.size(found['memory_bytes'])} "
-                "available, for the servers too. Lower kvtier_cpu_size."
+                f"{words.size(found['memory_bytes'])} available, for the servers too. Lower kvtier_cpu_size."
             )
         return None
 
@@ -167,9 +166,10 @@ def host_spec(service: Service, vllm: Mapping[str, Any], address: str, first_por
 
 
 class HostService:
-    def __init__(self, host: Host, group: str, is_trial: bool = False) -> None:
-        """A trial's servers end when the controller goes quiet, or their storage runs low."""
-        self._host, self.group, self._is_trial = host, group, is_trial
+    def __init__(self, host: Host, trial: str | None = None) -> None:
+        """The settings' service, or a trial's group, which ends if the controller goes quiet or storage runs low."""
+        self._host, self._is_trial = host, bool(trial)
+        self.group = trial or f"services/{host.settings['service_name']}"
         self.download_seconds = 0.0
         self.urls: list[str] = []
         self.gpus: list[dict[str, Any]] = []
@@ -220,7 +220,7 @@ class HostService:
         wanted = tuple(spec["first_port"] and spec["first_port"] + replica for replica in range(spec["replicas"]))
         deadline = time.monotonic() + _GPU_RELEASE_SECONDS
         while True:
-            found = self._host.survey(address=spec["address"], ports=wanted)
+            found = self._host.survey(group=self.group, address=spec["address"], ports=wanted)
             self.gpus = self._host.free_gpus(found)[: spec["replicas"] * spec["gpus"]]
             if len(self.gpus) == spec["replicas"] * spec["gpus"]:
                 break
@@ -247,16 +247,28 @@ class HostService:
             for n, (command, port) in enumerate(zip(spec["commands"], found["ports"]))
         ]
 
+    def _stop_for_restart(self) -> list[str]:
+        """The cache folders that it has had so far."""
+        order = self._look()[0]["order"]
+        if order:
+            self._host.ask("stop", group=self.group, hold=True)
+        return list(order["owned"]) if order else []
+
+    def _look_at(self, started: Spec) -> dict[str, Any]:
+        state = self._look(self._host.watch_seconds)[0]
+        if state["is_held"] or not state["order"] or state["order"]["spec"] != started:
+            raise Superseded
+        return state
+
     def apply(self, spec: Spec) -> None:
         self.require_key(spec)
         host, folders = self._host, spec["cache_folders"]
         key = {"api_key": api_key()} if "api_key_mark" in spec else {}
-        earlier = (self._look()[0]["order"] or {}).get("owned", [])
-        host.ask("stop", group=self.group)
+        earlier = [] if self._is_trial else self._stop_for_restart()
         limits = {"deadline": host.settings["deadline"], "scratch": folders} if self._is_trial else {}
         owned, began = sorted({*earlier, *folders}), time.monotonic()
         host.launch(self.group, self._processes(spec), {}, spec=spec, private=folders, owned=owned, **limits, **key)
-        while not all((state := self._look(host.watch_seconds)[0])["healthy"]):
+        while not all((state := self._look_at(spec))["healthy"]):
             waited, cause = time.monotonic() - began, None
             if not all(state["alive"]):
                 processes = host.ask("observe", group=self.group)["processes"]

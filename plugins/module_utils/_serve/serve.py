@@ -74,11 +74,8 @@ def _without_a_spec(change: Change) -> dict[str, Any]:
     return result
 
 
-def _record(change: Change, record: rules.Record, was: Live | None, result: dict[str, Any]) -> bool:
-    """The earlier record is kept whenever the earlier spec is, to go back with it."""
-    records = change.place.records()
-    previous = records.get("current" if "diff" in result and was and was.is_serving else "previous")
-    return _keep_records(change, {"current": record, "previous": previous})
+def _record(change: Change, record: rules.Record) -> bool:
+    return _keep_records(change, {"previous": None, **change.place.records(), "current": record})
 
 
 def _is_production(settings: Settings, live: Live | None) -> bool:
@@ -87,7 +84,7 @@ def _is_production(settings: Settings, live: Live | None) -> bool:
 
 def serve_on_host(host: Host) -> dict[str, Any]:
     settings = host.settings
-    place = HostService(host, f"services/{settings['service_name']}")
+    place = HostService(host)
     change = Change(place, settings, host.say, host.check_mode)
     if settings["service_state"] != "present":
         return {**_without_a_spec(change), "urls": place.urls if settings["service_state"] == "previous" else []}
@@ -95,14 +92,14 @@ def serve_on_host(host: Host) -> dict[str, Any]:
     leaving = live.spec if live and live.is_running else None
     is_production, earlier = _is_production(settings, live), place.records().get("current", EMPTY)
     exposed = exposures(settings["listen"], api_key(), is_production)
-    refuse([*exposed, *host.obstacles(service), *filter(None, [host.shortage(service, leaving)])])
+    refuse([*exposed, *host.obstacles(service), *filter(None, [host.shortage(service, leaving, place.group)])])
     service, vllm = host.with_checked_weights(service), host.vllm()
     place.download_seconds = service.download_seconds
     copies = {tier["name"]: settings["stated_copies"] for tier in service.tiers if tier["shared"]}
     record = new_record(settings, facts_of(service, vllm["version"], copies), earlier)
     refuse(rules.refusals(record, earlier) if is_production else [])
     result = change.to(host_spec(service, vllm, settings["listen"], settings["port"]))
-    changed = place.mark() | _record(change, record, live, result) | result["changed"] | vllm["installed"]
+    changed = place.mark() | _record(change, record) | result["changed"] | vllm["installed"]
     return {**result, "changed": changed, "urls": place.urls, "model": service.served_name, "arm": service.arm}
 
 
@@ -146,7 +143,7 @@ def serve_on_cluster(survey: Survey, wait: Waiter, hf_token: str | None) -> dict
             unmet = [str(error)]
         refuse(problems + unmet)
         result = change.to(manifests.spec(), lambda: place.prepare(manifests))
-        changed = place.mark() | _record(change, record, live, result) | result["changed"]
+        changed = place.mark() | _record(change, record) | result["changed"]
         result |= {"changed": changed, "model": service.served_name, "arm": service.arm}
         if service.tiers and not cluster.get(Ref("CronJob", f"{name}-retention", namespace)):
             wait.say("Warning: nothing deletes from the storage tiers until the operate playbook has been run.")

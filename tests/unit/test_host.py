@@ -1,0 +1,134 @@
+"""Playbooks that share a host, and a host or a controller whose disk is full. The agent runs real processes."""
+
+import errno
+import os
+import sys
+import threading
+from dataclasses import replace
+
+import pytest
+
+from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.host_rig import HostRig
+from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._host import agent, groups, supervisor
+from ansible_collections.kvtier.offload.plugins.module_utils._operate.purge import purge_on_host
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.change import Change, Superseded
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_host import Host, HostService
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
+from support import save
+
+SERVER = """
+import socket, sys
+with socket.create_server(("127.0.0.1", int(sys.argv[-1]))) as server:
+    while True:
+        with server.accept()[0] as client:
+            client.recv(999), client.send(b"HTTP/1.0 200 OK\\n\\n")
+"""
+NEVER_READY = "import time; time.sleep(60)"
+
+
+def spec(program=SERVER, version=1):
+    fixed = {"environment": {}, "address": "127.0.0.1", "first_port": 0, "cpu_bytes": 0, "cache_folders": []}
+    return {"commands": [[sys.executable, "-S", "-c", program]], "replicas": 1, "gpus": 1, "version": version, **fixed}
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    """With one GPU, whose memory no server has begun to use."""
+    save(tmp_path / "nvidia-smi", "#!/bin/sh\necho '0, GPU-0, NVIDIA H100, 0'").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    given = {"kvtier_results_dir": str(tmp_path / "results"), "kvtier_allow_purge": True}
+    settings = resolve(given, "localhost", True) | {"deadline": 1, "run_id": "r"}
+    home = tmp_path / "home"
+    yield Host(settings, lambda step, **order: agent.act(step, home, order, {}), print, False)
+    groups.remove(home)
+
+
+def free(host, group=""):
+    return len(host.free_gpus(host.survey(group=group)))
+
+
+def full_disk(_descriptor):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def test_a_gpu_is_taken_while_its_server_starts_and_while_it_is_restarted(host):
+    place = HostService(host)
+    place.apply(spec())
+    assert free(host) == 0
+    rival = {"command": ["true"], "environment": {"CUDA_VISIBLE_DEVICES": "0"}}
+    with pytest.raises(UserError, match="has just taken the GPUs"):
+        host.launch("runs/other/servers", [rival], {})
+    host.ask("stop", group=place.group, hold=True)
+    assert (free(host), free(host, place.group)) == (0, 1)
+    with pytest.raises(UserError, match="did not start"):
+        place.apply(spec("raise SystemExit(1)"))
+    assert free(host) == 1
+
+
+def test_a_change_that_another_overtakes_is_not_rolled_back_over_it(host):
+    HostService(host).apply(spec())
+    overtaken = replace(host, say=lambda line: "waiting" in line and HostService(host).apply(spec(version=3)))
+    with pytest.raises(Superseded):
+        Change(HostService(overtaken), host.settings, print, False).to(spec(NEVER_READY, version=2))
+    live = HostService(host).live()
+    assert (live.spec["version"], live.is_serving) == (3, True)
+
+
+def test_a_second_controller_of_a_run_stops_unless_the_first_is_dead(host):
+    first, second, died = HostRig(host, "run-1"), HostRig(host, "run-1"), threading.Event()
+    first._servers.apply(spec())
+
+    def watch():
+        while not died.wait(0.05):
+            first.observe()
+
+    threading.Thread(target=watch).start()
+    try:
+        with pytest.raises(UserError, match="another playbook is measuring run r"):
+            second.take_over()
+        second.clear()
+        HostRig(host, "run-2").take_over()
+        assert [each.restarts for each in first.observe()] == [0]
+    finally:
+        died.set()
+    second.take_over()
+    assert first.observe() == []
+
+
+def test_a_full_disk_leaves_a_services_order_whole(host, monkeypatch):
+    place = HostService(host)
+    place.apply(spec())
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "fsync", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            place.apply(spec(version=2))
+    assert place.live().spec["version"] == 1
+
+
+def test_a_full_disk_does_not_make_one_crash_stop_the_other_replicas(tmp_path, monkeypatch):
+    lasting = f"sleep 0.7 && touch '{tmp_path}/lasted'"
+    processes = [{"command": ["sh", "-c", script], "environment": {}} for script in ("sleep 0.1", lasting)]
+    save(tmp_path / supervisor.ORDER, {"processes": processes, "deadline": None, "scratch": []})
+    monkeypatch.setattr("signal.signal", lambda *_arguments: None)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: monkeypatch.setattr(os, "fsync", full_disk) or descriptor)
+    with pytest.raises(OSError, match="No space"):
+        supervisor.supervise(tmp_path)
+    assert (tmp_path / "lasted").exists()
+
+
+def test_a_purge_starts_the_service_again_though_its_record_cannot_be_written(host, monkeypatch):
+    HostService(host).apply(spec())
+
+    def ask(step, **order):
+        monkeypatch.setattr(os, "fsync", lambda _descriptor: None)
+        answer = host.ask(step, **order)
+        asked.add(step)
+        monkeypatch.setattr(os, "fsync", full_disk if "purge" in asked else lambda _descriptor: None)
+        return answer
+
+    asked = set()
+    with pytest.raises(UserError, match=r"the cache was erased, but its record is incomplete.*No space"):
+        purge_on_host(replace(host, ask=ask))
+    assert HostService(host).live().is_serving

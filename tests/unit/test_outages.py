@@ -1,0 +1,154 @@
+"""What a brief outage, a lost answer or a conflict does to a step."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from ansible_collections.kvtier.offload.plugins.module_utils._benchmark import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.rig import Observation
+from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.step import Runner
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.api import Cluster, Forbidden
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.changes import Changes
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.objects import OWNER, Ref
+from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import Outage, UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._mirror.mirror import Mirror
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.bucket import ACCESS_KEY, SECRET_KEY, Bucket
+from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
+from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_cluster import ClusterService
+from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
+from support import service_for
+
+HANG_UP, CUT_SHORT = "hang up", "cut short"
+MAP = Ref("ConfigMap", "a", "here")
+KEYS = {ACCESS_KEY: "access", SECRET_KEY: "secret"}
+ONE_OBJECT = (200, "<ListBucketResult><Contents><Key>r/a</Key><ETag>1</ETag></Contents></ListBucketResult>")
+
+
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda _seconds: None)
+
+
+@contextmanager
+def answering(*script):
+    """Gives those answers in turn, all of which must be asked for. Each is a status, or one with a body."""
+    left, heard = list(script), []
+
+    class Scripted(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append((self.command, self.rfile.read(int(self.headers.get("Content-Length", 0)))))
+            answer = left.pop(0)
+            if answer == HANG_UP:
+                return
+            status, body = (200, "x") if answer == CUT_SHORT else answer if isinstance(answer, tuple) else (answer, {})
+            content = (body if isinstance(body, str) else json.dumps(body)).encode()
+            self.send_response(status)
+            self.send_header("Content-Length", len(content) + 9 * (answer == CUT_SHORT))
+            self.end_headers()
+            self.wfile.write(content)
+
+        do_PUT = do_POST = do_DELETE = do_GET
+
+        def log_message(self, *_arguments):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Scripted) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", heard=heard)
+        finally:
+            server.shutdown()
+    assert left == []
+
+
+@pytest.fixture
+def reach(tmp_path):
+    """Each call is another task of one playbook."""
+    return lambda server: Cluster({"K8S_AUTH_HOST": server.url}, tmp_path / "contact")
+
+
+def test_only_a_cluster_that_has_never_answered_fails_at_once(reach):
+    with answering(HANG_UP, 429, 404, HANG_UP, 503, (200, {"a": 1}), 403) as server:
+        with pytest.raises(UserError, match="cannot reach"):
+            reach(server).get(MAP)
+        assert reach(server).get(MAP) is None
+        assert reach(server).get(MAP) == {"a": 1}
+        with pytest.raises(Forbidden):
+            reach(server).get(MAP)
+
+
+def test_an_outage_that_lasts_ends_with_the_servers_reason(reach):
+    with answering(*[(500, {"message": "etcd is away"})] * 7) as server, pytest.raises(UserError, match="etcd is away"):
+        reach(server).get(MAP)
+
+
+def test_a_conflict_keeps_the_other_writers_change(reach):
+    with answering((200, {"theirs": 1}), 409, (200, {"theirs": 2}), 200) as server:
+        reach(server).update(MAP, lambda found: found.update(ours=1))
+    assert json.loads(server.heard[-1][1]) == {"theirs": 2, "ours": 1}
+
+
+@pytest.mark.parametrize(("labels", "changed"), [({OWNER: "run"}, True), ({}, False)])
+def test_a_creation_whose_answer_was_lost_is_still_a_change(reach, labels, changed):
+    wanted = {"kind": "ConfigMap", "metadata": {"name": "a", "namespace": "here", "labels": labels}}
+    with answering(504, 409, (200, wanted)) as server:
+        changes = Changes(reach(server), "run")
+        assert changes.create(wanted) == wanted
+    assert changes.result()["changed"] == changed
+
+
+def test_only_a_container_that_is_not_running_may_have_no_log(reach):
+    def pod(state):
+        status = {"containerStatuses": [{"name": "main", "restartCount": 0, "state": {state: {}}}]}
+        return {"kind": "Pod", "metadata": {"name": "a", "namespace": "here"}, "status": status}
+
+    with answering(400, *[500] * 7) as server:
+        place = ClusterService(Changes(reach(server), "run"), None, "a", "here")
+        assert place.log(pod("waiting")) == ""
+        with pytest.raises(Outage):
+            place.log(pod("running"))
+
+
+def test_a_trial_whose_last_log_cannot_be_read_has_failed(tmp_path):
+    looks, cleared = [[Observation("started", "", 0)]], []
+
+    def observe():
+        if not looks:
+            raise Outage("the kubelet is away.")
+        return looks.pop()
+
+    rig = SimpleNamespace(
+        shortage=lambda _service: None,
+        start=lambda *_arguments: None,
+        run_client=lambda *_arguments: {"files": {}},
+        observe=observe,
+        clear=lambda: cleared.append(True),
+    )
+    service = service_for()
+    step = next(each for each in plan.steps_of(service.settings) if each.arm == "none")
+    output = Runner(rig, Run(tmp_path), service, {"engine": "builtin"}, b"", print)(step, 1, {}, 0, False)
+    assert (output["error"], cleared) == ("the servers' logs could not be read: the kubelet is away.", [True])
+    assert (tmp_path / f"evidence/{step.name}.1/server-0.log").read_text() == "started"
+
+
+def test_the_probe_clears_its_bucket_through_an_outage_or_names_what_is_left(monkeypatch):
+    for name, value in KEYS.items():
+        monkeypatch.setenv(name, value)
+    with answering(HANG_UP, ONE_OBJECT, 503, 200, *[503] * 4) as server:
+        bucket = Bucket({"endpoint": server.url, "bucket": "b", "region": "r"}, Shape(1, 1, 1, 1, 1))
+        bucket.empty()
+        with pytest.raises(UserError, match=r"remove the objects kvtier-probe-\w+-\* by hand"):
+            bucket.empty()
+    assert [method for method, _body in server.heard[:4]] == ["GET", "GET", "DELETE", "DELETE"]
+
+
+def test_a_transfer_that_breaks_off_goes_on(tmp_path):
+    with answering(ONE_OBJECT, CUT_SHORT, ONE_OBJECT, (200, "whole")) as server:
+        given = {"kvtier_mirror": "s3://b", "kvtier_mirror_endpoint": server.url, "kvtier_results_dir": str(tmp_path)}
+        Mirror(resolve(given, "localhost", True), KEYS, None, print).pull("r", will_push=False)
+    assert (tmp_path / "r/a").read_text() == "whole"
