@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
-from ansible_collections.kvtier.offload.plugins.module_utils._results.results import gather
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
+from ansible_collections.kvtier.offload.plugins.module_utils._measured.gather import gather
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 
 ROOT = Path(__file__).resolve().parents[1]

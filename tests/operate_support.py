@@ -5,8 +5,8 @@ from dataclasses import asdict
 from unit.test_verdict import PROOF, trial
 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.plan import Step
-from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.attempts import Step
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._settings import serving, sizing
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import FAST_TIER

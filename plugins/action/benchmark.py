@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..module_utils._benchmark.run import Benchmark, problems, widest_service
-from ..module_utils._serve.refusals import refuse
+from ..module_utils._common.finding import refuse
+from ..module_utils._common.processes import die_with_parent
 from ..module_utils._settings.setting import Settings
 from ..plugin_utils._actions import Result
 from ..plugin_utils._targets import TargetAction
@@ -16,7 +17,8 @@ class ActionModule(TargetAction):
     OPTIONS: ClassVar[dict[str, Any]] = {"run_id": {"type": "str", "required": True}}
 
     def act(self, options: dict[str, Any], settings: Settings) -> Result:
-        self.die_with_controller()
+        # Ansible's worker would outlive a killed controller.
+        die_with_parent()
         settings |= {"run_id": options["run_id"], "run_dir": str(Path(settings["results_dir"]) / options["run_id"])}
         rig = self.rig(settings)
         benchmark = Benchmark(settings, rig, self.say, lambda: self.mirror(settings).push_or_warn(options["run_id"]))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..module_utils._benchmark.attempts import is_resumed
 from ..module_utils._benchmark.run import problems, widest_service
 from ..module_utils._common.errors import UserError
-from ..module_utils._serve.refusals import refuse
+from ..module_utils._common.finding import refuse
+from ..module_utils._evidence.attempts import is_resumed
 from ..module_utils._settings.setting import Settings
 from ..plugin_utils._actions import Result
 from ..plugin_utils._targets import TargetAction

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ..module_utils._cluster.changes import Changes
 from ..module_utils._cluster.merges import Merge, merge_into
-from ..module_utils._cluster.objects import Ref, ref
+from ..module_utils._common.objects import Ref, ref
 from ..module_utils._settings.setting import Settings
 from ..plugin_utils._actions import ClusterAction, Result
 

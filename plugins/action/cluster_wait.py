@@ -24,7 +24,8 @@ class ActionModule(ClusterAction):
     def act(self, options: dict[str, Any], settings: Settings) -> Result:
         survey, wait = self.connect(settings)
         expectations = [
-            Expectation(**{key: value for key, value in goal.items() if value}) for goal in options["goals"]
+            Expectation(**{key: value for key, value in goal.items() if value not in (None, "")})
+            for goal in options["goals"]
         ]
         if self._task.check_mode:
             self.say("  check mode: not waiting")

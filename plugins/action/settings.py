@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..module_utils._benchmark.attempts import as_measured
 from ..module_utils._common.errors import UserError
 from ..module_utils._common.module import require_libraries
-from ..module_utils._results.evidence import latest_run_id, new_run_id
+from ..module_utils._evidence.attempts import as_measured
+from ..module_utils._evidence.evidence import latest_run_id, new_run_id
 from ..module_utils._settings.setting import Settings
 from ..plugin_utils._actions import PASSED_ON, Result, SettingsAction
 

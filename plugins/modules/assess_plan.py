@@ -43,7 +43,7 @@ all_probed:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._assess.inputs import plan
+from ..module_utils._assess.probes import plan
 from ..module_utils._common.module import finish
 
 

@@ -40,7 +40,7 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._assess.inputs import record_probe
+from ..module_utils._assess.probes import record_probe
 from ..module_utils._common.module import finish
 
 

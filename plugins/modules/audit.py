@@ -10,7 +10,7 @@ short_description: Check a live service against its approved run and the securit
 description:
   - A step of the collection's roles, not meant for use on its own.
   - It reads the C(kvtier_) settings.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 """
 

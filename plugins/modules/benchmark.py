@@ -10,7 +10,7 @@ short_description: Calibrate and measure the arms of an assessed run
 description:
   - A step of the collection's roles, not meant for use on its own.
   - It reads the C(kvtier_) settings. In check mode it prints the plan.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 options:
   run_id:

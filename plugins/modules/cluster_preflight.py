@@ -34,4 +34,12 @@ cautions:
   returned: success
   type: list
   elements: str
+storage:
+  description: What the storage role must install or adopt.
+  returned: for that stage
+  type: dict
+platform:
+  description: The same for the platform role.
+  returned: for that stage
+  type: dict
 """

@@ -9,7 +9,7 @@ module: host_agent
 short_description: Do one step of serving on a host
 description:
   - A step of the collection's roles, not meant for use on its own.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 options:
   step:

@@ -10,7 +10,7 @@ short_description: Give a service its dashboards, alerts, retention and network 
 description:
   - A step of the collection's roles, not meant for use on its own.
   - It reads the C(kvtier_) settings.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 """
 

@@ -9,7 +9,7 @@ module: pressure_info
 short_description: Say from a vLLM service's metrics whether its KV cache is under pressure
 description:
   - Reads C(/metrics) once or twice, or saved copies of it, and changes nothing.
-version_added: 0.2.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 options:
   metrics:

@@ -11,7 +11,7 @@ description:
   - Reads the output of AIPerf 0.13.0, or of the built-in client.
   - Leaves out warm-up, counts failed, cut and cancelled requests, and gives throughput over the time of sending.
   - Cancelled requests are only in AIPerf's log, so keep C(logs/aiperf.log) in the folder.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 options:
   path:

@@ -53,7 +53,7 @@ from pathlib import Path
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._common.module import finish
-from ..module_utils._results.results import publish
+from ..module_utils._report.publish import publish
 from ..module_utils._settings.setting import local_path
 
 

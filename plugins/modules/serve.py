@@ -10,7 +10,7 @@ short_description: Serve one model with the chosen tiers
 description:
   - A step of the collection's roles, not meant for use on its own.
   - It reads the C(kvtier_) settings.
-version_added: 0.1.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 """
 
@@ -25,4 +25,12 @@ urls:
   returned: success
   type: list
   elements: str
+model:
+  description: The name that clients ask for.
+  returned: when the state is present
+  type: str
+arm:
+  description: What it offloads to.
+  returned: when the state is present
+  type: str
 """

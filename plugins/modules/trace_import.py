@@ -11,7 +11,7 @@ description:
   - Finds the conversations in a log of chat and completions requests, and keeps the prefixes that they share.
   - Writes only lengths, times and hashes under a key that is never stored.
   - Replaces only a trace that it wrote, and only if the log or the tokenizer has changed.
-version_added: 0.2.0
+version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 options:
   request_log:

@@ -18,8 +18,8 @@ from ..module_utils._cluster.wait import Waiter
 from ..module_utils._common.errors import UserError
 from ..module_utils._common.module import attempt
 from ..module_utils._common.values import is_blank
+from ..module_utils._evidence.evidence import digest
 from ..module_utils._mirror.mirror import Mirror
-from ..module_utils._results.evidence import digest
 from ..module_utils._settings.resolve import NAMES, check_names, resolve
 from ..module_utils._settings.setting import Settings
 

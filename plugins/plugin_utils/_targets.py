@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
-import sys
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -14,9 +12,8 @@ from ..module_utils._benchmark.host_rig import HostRig
 from ..module_utils._benchmark.rig import Rig
 from ..module_utils._benchmark.run import run_name
 from ..module_utils._common.errors import UserError
-from ..module_utils._common.processes import on_parent_death
 from ..module_utils._common.retry import retried
-from ..module_utils._serve.on_host import Host
+from ..module_utils._serve.host import Host
 from ..module_utils._settings.setting import Settings
 from ._actions import ClusterAction
 
@@ -29,12 +26,6 @@ class TargetAction(ClusterAction):
     _requires_connection = True
 
     @staticmethod
-    def die_with_controller() -> None:
-        """Ansible's worker outlives a killed controller, and would hold the GPUs with nobody watching."""
-        if sys.platform == "linux":
-            on_parent_death(signal.SIGKILL)
-
-    @staticmethod
     def hf_token() -> str | None:
         return os.environ.get("HF_TOKEN", "").strip() or None
 
@@ -44,7 +35,7 @@ class TargetAction(ClusterAction):
             unlogged = {name: order.pop(name, None) for name in ("content", "api_key")}
             unlogged["hf_token"] = self.hf_token() if step == "start" else None
             arguments = {"step": step, "home": settings["host_dir"], "order": order, **unlogged}
-            answer = retried(
+            answer: dict[str, Any] = retried(
                 lambda: self._execute_module("kvtier.offload.host_agent", dict(arguments), task_vars=self.variables),
                 _RECONNECT_PAUSES if step in _REPEATABLE else (),
                 AnsibleConnectionFailure,

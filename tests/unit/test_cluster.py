@@ -21,14 +21,15 @@ from ansible_collections.kvtier.offload.plugins.module_utils._cluster.merges imp
     revert,
     settings_in,
 )
-from ansible_collections.kvtier.offload.plugins.module_utils._cluster.objects import OWNER
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.operators import _approve
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.packages import is_older
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_manifests import Manifests, code_archive
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.probe_plan import ProbePlan
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.survey import Survey
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.wait import Expectation
+from ansible_collections.kvtier.offload.plugins.module_utils._common import podlog
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._common.objects import OWNER
 from ansible_collections.kvtier.offload.plugins.module_utils._preflight import catalogs, platform, probe, storage
 from ansible_collections.kvtier.offload.plugins.module_utils._probe import pod
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
@@ -211,7 +212,7 @@ def test_two_pods_on_one_volume_run_each_job_together(disk, tmp_path):
         order = {"shape": shape, "node": name, "together": 2, "wait_seconds": 60, "volume": str(disk), "s3": None}
         command = [ROOT / ".tools/python-3.9/bin/python", "-m", "kvtier._probe.pod", json.dumps(order)]
         environment = {"PYTHONPATH": tmp_path / "probe.zip", "PATH": f"{ROOT / '.tools/fio/bin'}:/usr/bin:/bin"}
-        return pod.unpack(subprocess.check_output(command, env=environment, text=True))
+        return podlog.unpack(subprocess.check_output(command, env=environment, text=True))
 
     with ThreadPoolExecutor() as pool:
         assert [(result["host"], len(result["fio"])) for result in pool.map(run, "ab")] == [("a", 4), ("b", 4)]
@@ -222,10 +223,10 @@ def test_two_pods_on_one_volume_run_each_job_together(disk, tmp_path):
 
 def test_a_cut_log_fails_its_checksum():
     result = {"numbers": list(range(9000))}
-    log = pod.pack(result)
-    assert pod.unpack(f"noise\n{log}\n") == result
+    log = podlog.pack(result)
+    assert podlog.unpack(f"noise\n{log}\n") == result
     with pytest.raises(UserError, match="checksum"):
-        pod.unpack(log.partition("\n")[2])
+        podlog.unpack(log.partition("\n")[2])
 
 
 def findings(check, *objects, **given):
@@ -238,7 +239,7 @@ def test_disks_named_by_id_are_each_on_one_node_and_by_path_on_all():
 
     by_id, by_path = nvme("/dev/disk/by-id/x", "/dev/disk/by-id/y"), nvme("/dev/disk/by-path/x")
     assert [(each["devices"], each["on_every_node"]) for each in (by_id, by_path)] == [(2, False), (2, True)]
-    assert by_id["taints"] == ["nvidia.com/gpu"]
+    assert by_id["tolerations"] == [{"key": "nvidia.com/gpu", "operator": "Exists"}]
 
 
 def lvm(**device_class):
@@ -280,6 +281,19 @@ def test_a_pool_of_our_name_that_is_not_ours_is_refused():
     pools = {"managedResources": {"cephFilesystems": {"additionalDataPools": [{"name": "kvtier-cephfs"}]}}}
     found = findings(storage.cephfs, new("StorageCluster", "s", spec=pools, status={"phase": "Ready"}))
     assert "Somebody else's Ceph pool" in found[0][0]
+
+
+@pytest.mark.parametrize("spec", [{}, {"encryption": {"clusterWide": True}}, {"externalStorage": {"enable": True}}])
+def test_required_encryption_is_a_finding_so_that_check_mode_stops_too(spec):
+    odf = new("StorageCluster", "s", spec=spec, status={"phase": "Ready"})
+    assert ("is not encrypted" in str(findings(storage.cephfs, odf, require_encryption=True))) == (not spec)
+
+
+def test_a_node_needs_memory_for_the_server_as_well_as_its_cpu_tier():
+    small = node("a")
+    small["status"]["allocatable"]["memory"] = "100Gi"
+    assert "needs 102 GiB" in findings(platform.serving, small, cpu_size="64Gi")[0][0]
+    assert findings(platform.serving, small, cpu_size="64Gi", server_memory="8Gi") == []
 
 
 def test_a_second_authorino_is_not_installed():

@@ -6,19 +6,19 @@ from dataclasses import replace
 import pytest
 from operate_support import CEPHFS, REVIEWS, made_up_run, settings_of
 
-from ansible_collections.kvtier.offload.plugins.module_utils._cluster.objects import Ref
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.pods import CONTAINER_SECURITY
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._common.objects import Ref
 from ansible_collections.kvtier.offload.plugins.module_utils._govern import record, rules
 from ansible_collections.kvtier.offload.plugins.module_utils._govern.facts import drifts, facts_of
+from ansible_collections.kvtier.offload.plugins.module_utils._measured.gather import gather
 from ansible_collections.kvtier.offload.plugins.module_utils._operate import exposure
 from ansible_collections.kvtier.offload.plugins.module_utils._operate.live import variables_of
 from ansible_collections.kvtier.offload.plugins.module_utils._operate.manifests import cron
 from ansible_collections.kvtier.offload.plugins.module_utils._report import markdown
 from ansible_collections.kvtier.offload.plugins.module_utils._report.content import compose
-from ansible_collections.kvtier.offload.plugins.module_utils._results.results import gather
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.manifests import Manifests, workload_labels
-from ansible_collections.kvtier.offload.plugins.module_utils._serve.refusals import exposures, refusals
+from ansible_collections.kvtier.offload.plugins.module_utils._service.refusals import exposures, refusals
 from support import FAST_TIER, service_for, through_kserve
 
 MODEL = {"model": "meta-llama/Llama-3.1-70B", "tensor_parallel": 4}

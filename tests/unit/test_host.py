@@ -13,7 +13,8 @@ from ansible_collections.kvtier.offload.plugins.module_utils._common.errors impo
 from ansible_collections.kvtier.offload.plugins.module_utils._host import agent, groups, supervisor
 from ansible_collections.kvtier.offload.plugins.module_utils._operate.purge import purge_on_host
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.change import Change, Superseded
-from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_host import Host, HostService
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.host import Host
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_host import HostService
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import save
 

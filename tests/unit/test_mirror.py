@@ -11,11 +11,11 @@ from unittest.mock import Mock
 import pytest
 
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._mirror import claim
 from ansible_collections.kvtier.offload.plugins.module_utils._mirror.folder import Folder
 from ansible_collections.kvtier.offload.plugins.module_utils._mirror.mirror import Mirror
 from ansible_collections.kvtier.offload.plugins.module_utils._mirror.sync import Copy, Diverged
-from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import save, snapshot
 

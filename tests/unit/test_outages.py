@@ -13,12 +13,12 @@ from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.rig impo
 from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.step import Runner
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.api import Cluster, Forbidden
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.changes import Changes
-from ansible_collections.kvtier.offload.plugins.module_utils._cluster.objects import OWNER, Ref
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import Outage, UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._common.objects import OWNER, Ref
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._mirror.mirror import Mirror
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.bucket import ACCESS_KEY, SECRET_KEY, Bucket
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
-from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_cluster import ClusterService
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import service_for

@@ -14,9 +14,9 @@ import pytest
 
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.pods import code_archive
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._common.podlog import unpack
 from ansible_collections.kvtier.offload.plugins.module_utils._probe import scratch
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
-from ansible_collections.kvtier.offload.plugins.module_utils._probe.pod import unpack
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.run import find_fio, probe
 from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures, fio
 from support import fio_job, fio_output, save

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from graphlib import TopologicalSorter
 
 import yaml
 
@@ -45,3 +46,13 @@ def test_every_link_and_make_target_in_the_manual_exists():
         targets = re.findall(r"(?:^ *|`)make ([a-z][a-z_-]+)(?=`|$| +[A-Zk#])", text, re.MULTILINE)
         broken += [f"{page.name}: make {name}" for name in targets if not re.search(rf"\b{name}\b.*:", makefiles)]
     assert broken == []
+
+
+def test_no_packages_of_the_core_import_each_other_in_a_circle():
+    imports = {
+        package.name: {
+            name for path in package.glob("*.py") for name in re.findall(r"from \.\.(_\w+)", path.read_text())
+        }
+        for package in (ROOT / "plugins/module_utils").glob("_[a-z]*")
+    }
+    assert next(iter(TopologicalSorter(imports).static_order())) == "_common"

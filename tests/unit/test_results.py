@@ -9,19 +9,19 @@ import jsonschema
 import pytest
 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._assess.inputs import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._assess.probes import plan
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._common.writing import write_files
 from ansible_collections.kvtier.offload.plugins.module_utils._crossover.costs import estimate
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._geometry.catalogue import STUDY_MODEL
 from ansible_collections.kvtier.offload.plugins.module_utils._geometry.model import size_model
 from ansible_collections.kvtier.offload.plugins.module_utils._geometry.source import find_model
+from ansible_collections.kvtier.offload.plugins.module_utils._predict import verdict
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.arms import Arm, device_spec, predict
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.replay import Load
-from ansible_collections.kvtier.offload.plugins.module_utils._results import verdict
-from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
+from ansible_collections.kvtier.offload.plugins.module_utils._report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._results.recommendation import recommend
-from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.tiers import parse_tiers
 from ansible_collections.kvtier.offload.plugins.module_utils._storage import figures

@@ -16,8 +16,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.pods import code_archive
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._common.objects import ENVIRONMENT
+from ansible_collections.kvtier.offload.plugins.module_utils._common.podlog import unpack
 from ansible_collections.kvtier.offload.plugins.module_utils._monitoring import series
-from ansible_collections.kvtier.offload.plugins.module_utils._probe.pod import unpack
 from ansible_collections.kvtier.offload.plugins.module_utils._tier import exporter, layout, retention, tree, volume
 from support import ROOT, save, snapshot
 
@@ -188,7 +189,7 @@ def test_a_replacement_that_does_not_start_costs_one_replica_at_most(tmp_path):
 
 
 def test_a_disruption_budget_and_a_lone_production_replica_hold_it_back(tmp_path):
-    site = Site(tmp_path, replicas=1, hours=20, labels={layout.ENVIRONMENT: "production"})
+    site = Site(tmp_path, replicas=1, hours=20, labels={ENVIRONMENT: "production"})
     with pytest.raises(UserError, match="kvtier_allow_downtime"):
         site.run()
     site.budget_allows = False
@@ -198,7 +199,7 @@ def test_a_disruption_budget_and_a_lone_production_replica_hold_it_back(tmp_path
 
 
 def test_a_replica_that_misses_a_probe_is_not_taken_for_down(tmp_path):
-    site = Site(tmp_path, replicas=1, hours=20, labels={layout.ENVIRONMENT: "production"})
+    site = Site(tmp_path, replicas=1, hours=20, labels={ENVIRONMENT: "production"})
     (ready,) = site.all[0]["status"]["conditions"]
     ready.update(status="False", lastTransitionTime=time.strftime("%FT%TZ", time.gmtime()))
     with pytest.raises(UserError, match="kvtier_allow_downtime"):

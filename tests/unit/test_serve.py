@@ -16,6 +16,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._serve import logs
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.change import Change, Live
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.manifests import Manifests, for_eval
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.scheduler import scheduler_config
+from ansible_collections.kvtier.offload.plugins.module_utils._service.service import weights_check
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import DATA, ROOT, needs_shared, service_for, through_kserve
 
@@ -108,6 +109,18 @@ def test_what_vllm_would_reject_ignore_or_leak_is_refused(settings, message):
     (problem,) = problems(service_for(**settings), None)
     assert message in problem
     assert "hunter2" not in problem
+
+
+@pytest.mark.parametrize("words", ["--hf-overrides {}", "--hf_overrides={}", "--hf-overrides.rope_theta 1"])
+def test_a_longer_context_is_let_through_with_an_override_however_that_is_spelt(words):
+    assert problems(service_for(max_context=200000, gpu_kv_tokens=300000, vllm_args=words), None) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "needed"), [("--load_format=dummy", False), ("--load-format dummy", False), ("--tokenizer dummy", True)]
+)
+def test_only_random_weights_need_no_files(words, needed):
+    assert weights_check(service_for(vllm_args=words))["needs_weights"] == needed
 
 
 def test_ordinary_arguments_are_let_through():

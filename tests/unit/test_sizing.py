@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._assess.inputs import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._assess.probes import plan
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._common.gpu import GPUS, gpu_of
 from ansible_collections.kvtier.offload.plugins.module_utils._crossover.costs import estimate
@@ -26,8 +26,8 @@ from ansible_collections.kvtier.offload.plugins.module_utils._predict.simulator 
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
 from ansible_collections.kvtier.offload.plugins.module_utils._report import sizing as report
 from ansible_collections.kvtier.offload.plugins.module_utils._report.document import Code
+from ansible_collections.kvtier.offload.plugins.module_utils._report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._results.recommendation import recommend
-from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from ansible_collections.kvtier.offload.plugins.module_utils._storage.figures import Storage, SweepPoint
 from ansible_collections.kvtier.offload.plugins.module_utils._trace.synthetic import synthetic_workload

@@ -6,7 +6,7 @@ import tarfile
 import jsonschema
 import pytest
 
-from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
+from ansible_collections.kvtier.offload.plugins.module_utils._report.publish import publish
 from support import ROOT
 
 

@@ -13,13 +13,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.attempts import as_measured, measured_inputs
-from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.plan import Step
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.attempts import (
+    Step,
+    as_measured,
+    measured_inputs,
+)
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
+from ansible_collections.kvtier.offload.plugins.module_utils._measured.gather import gather
 from ansible_collections.kvtier.offload.plugins.module_utils._measured.intervals import ratio
 from ansible_collections.kvtier.offload.plugins.module_utils._measured.results import _purchase
-from ansible_collections.kvtier.offload.plugins.module_utils._results.evidence import Run
-from ansible_collections.kvtier.offload.plugins.module_utils._results.results import gather, publish
+from ansible_collections.kvtier.offload.plugins.module_utils._report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._results.schema import SCHEMA
 from ansible_collections.kvtier.offload.plugins.module_utils._settings import serving, sizing
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve

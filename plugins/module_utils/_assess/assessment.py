@@ -13,15 +13,16 @@ from .._crossover.costs import engine_costs
 from .._crossover.curves import Curves
 from .._crossover.tiers import calibration_doubts, cpu_entry, plotted, storage_entry
 from .._crossover.tuning import tuning
-from .._results.evidence import ASSESSMENT, Run
+from .._evidence.evidence import ASSESSMENT, Run
 from .._settings.definitions import ASSESSED, PREFIX
 from .._settings.setting import Settings
 from .._storage import figures
 from .._storage.figures import Storage
 from .._trace.profile import Profile
 from .candidates import candidates
-from .inputs import Inputs, probe_stage, read_inputs, tuning_stage
+from .inputs import Inputs, read_inputs
 from .predictions import predict_arms
+from .probes import probe_stage, tuning_stage
 from .sizing import why_unsized
 
 VERSION = "1.0.0"

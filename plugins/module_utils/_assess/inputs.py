@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import sys
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .._cluster.probe_plan import is_on_cluster
 from .._common import words
 from .._common.errors import UserError, about
 from .._common.gpu import gpu_of
 from .._crossover.calibration import Calibration, read_calibration
-from .._crossover.tuning import sweep_shape
-from .._geometry.layout import Geometry
 from .._geometry.model import Model, serving_doubts, size_model
 from .._geometry.source import find_model
-from .._probe.jobs import Shape
-from .._results.evidence import ASSESSMENT, Run
 from .._settings.setting import Settings
 from .._storage import figures
 from .._storage.figures import Storage
@@ -28,10 +20,7 @@ from .._trace.source import workload_for
 from .._trace.workload import Workload
 from .sizing import why_unsized
 
-# Evidence and reports take a few MiB.
-_RESULTS_ROOM = 8 * 2**20
 _SHORTEST_USEFUL_CONTEXT = 4096
-_FILE_SIZE = "KV file bytes (from kvtier_model, kvtier_tensor_parallel, kvtier_kv_cache_dtype and kvtier_block_size)"
 
 
 @dataclass(frozen=True)
@@ -110,108 +99,3 @@ def read_inputs(settings: Settings) -> Inputs:
                 rates = (tier["read_bytes_per_second"], tier["write_bytes_per_second"])
                 storage[name] = figures.stated(*rates, tier["read_p99_seconds"])
     return Inputs(model, calibration, storage, recordings, warnings, settings)
-
-
-def probe_stage(tier: Settings) -> str:
-    return f"probe-{tier['name']}"
-
-
-def tuning_stage(tier: Settings) -> str:
-    return f"tuning-{tier['name']}"
-
-
-def _probe(settings: Settings, tier: Settings, file_bytes: int) -> dict[str, Any]:
-    threads = (tier["read_threads"], tier["write_threads"])
-    shape = Shape(file_bytes, settings["fio_size"], settings["fio_seconds"], *threads)
-    place = {"the inventory's host": settings["host"]}
-    if not tier["path"]:
-        place = {f"kvtier_{name}": settings[name] for name in ("cluster", "gpu_node_selector", "probe_nodes")}
-        place["kvtier_tiers shared"] = tier["shared"]
-    place["kvtier_tiers s3"] = tier["s3"] and f"{tier['s3']['endpoint']}/{tier['s3']['bucket']}"
-    return {
-        "tier": tier["name"],
-        "stage": probe_stage(tier),
-        "title": f"four fio jobs on tier {tier['name']}",
-        "path": tier["path"],
-        "shape": asdict(shape),
-        # Set-up puts fio beside the controller's Python, which the host's modules may not be using.
-        "fio_dir": str(Path(sys.executable).parent) if settings["host_is_controller"] else None,
-        "inputs": {
-            **place,
-            **{f"kvtier_tiers {key}": tier[key] for key in ("path", "storage_class", "read_threads", "write_threads")},
-            _FILE_SIZE: file_bytes,
-            "kvtier_fio_seconds": shape.seconds,
-            "kvtier_fio_size": shape.data_bytes,
-        },
-    }
-
-
-def _tuning_probe(settings: Settings, tier: Settings, geometry: Geometry) -> dict[str, Any]:
-    # On a cluster, every probe of storage that others use is checked for this consent.
-    if tier["path"] and tier["shared"] and not settings["allow_shared_load"]:
-        raise UserError(
-            f"kvtier_tune: tier {tier['name']} is shared, and tuning loads it for longer. Set "
-            "kvtier_allow_shared_load, or leave kvtier_tune off."
-        )
-    usual = _probe(settings, tier, geometry.file_bytes // geometry.blocks_per_file)
-    shape = sweep_shape(geometry, Shape(**usual["shape"]))
-    return {
-        **usual,
-        "stage": tuning_stage(tier),
-        "title": f"{2 * len(shape.sweep)} short fio jobs to tune tier {tier['name']}",
-        "shape": asdict(shape),
-        "inputs": {name: value for name, value in usual["inputs"].items() if not name.endswith("_threads")},
-    }
-
-
-def _prepare_results_dir(run: Run, check_mode: bool) -> bool:
-    """Whether it had to be made. A probe should not run for minutes and then have nowhere to put its result."""
-    results_dir = run.folder.parent
-    existing = next(path for path in (run.folder, *run.folder.parents) if os.path.lexists(path))
-    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        raise UserError(f"kvtier_results_dir: {existing} is not a folder that this user can write to. Choose another.")
-    if (free := shutil.disk_usage(existing).free) < _RESULTS_ROOM:
-        raise UserError(
-            f"kvtier_results_dir: the disk of {existing} is full: it has {words.size(free)} of free space, and a run "
-            f"needs {words.size(_RESULTS_ROOM)}. Make room, or choose another place."
-        )
-    missing = not results_dir.exists()
-    if missing and not check_mode:
-        results_dir.mkdir(parents=True, exist_ok=True)
-    return missing
-
-
-def plan(settings: Settings, check_mode: bool) -> dict[str, Any]:
-    """The probes that this run still needs."""
-    run, inputs = Run(Path(settings["run_dir"])), read_inputs(settings)
-    geometry, tiers = inputs.model.geometry, [tier for tier in settings["tiers"] if tier["path"] or is_on_cluster(tier)]
-    # A damaged one should stop the run now, not after the probes.
-    run.read(ASSESSMENT)
-    wanted = [_probe(settings, tier, geometry.file_bytes) for tier in tiers]
-    wanted += [_tuning_probe(settings, tier, geometry) for tier in tiers if settings["tune"] and not tier["s3"]]
-    probes = [probe for probe in wanted if not run.has_measured(probe["stage"], probe["inputs"])]
-    if probes:
-        # So should a bad trace. With nothing to probe, the next step reads it at once.
-        workload_for(settings, geometry.max_context)
-    changed = _prepare_results_dir(run, check_mode or not probes) and bool(probes)
-    # In check mode the default tier's directory has not been made.
-    ready = [probe for probe in probes if not (changed and check_mode and probe["path"] == settings["results_dir"])]
-    return {
-        "changed": changed,
-        "probes": [probe for probe in ready if probe["path"]],
-        "cluster_probes": [probe for probe in probes if not probe["path"]],
-        "all_probed": not probes,
-    }
-
-
-def record_probe(run_dir: Path, planned: dict[str, Any], output: dict[str, Any], check_mode: bool) -> bool:
-    """Evidence is never replaced, so a failed job must not become evidence."""
-    run = Run(run_dir)
-    with about(f"tier {planned['tier']}"):
-        if planned["shape"].get("sweep"):
-            figures.swept(output)
-        else:
-            figures.probed(output, planned["shape"]["file_bytes"])
-    if run.has_measured(planned["stage"], planned["inputs"]):
-        return False
-    return run.write(planned["stage"], planned["inputs"], output, check_mode)

@@ -8,11 +8,11 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from .._predict import verdict
 from .._predict.arms import Arm
 from .._predict.ranges import ranges
 from .._predict.replay import Load
 from .._predict.simulator import Simulator, Summary, Task
-from .._results import verdict
 from .._settings.setting import Settings
 from .._trace.reuse import Reuse
 from .._trace.workload import Workload

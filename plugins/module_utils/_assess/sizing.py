@@ -7,12 +7,11 @@ from functools import partial
 from math import ceil
 from typing import Any
 
-from .._predict import sweeps
+from .._predict import sweeps, verdict
 from .._predict.arms import Arm
 from .._predict.ranges import capacity_range
 from .._predict.replay import Load
 from .._predict.simulator import Simulator, Task
-from .._results import verdict
 from .._settings.setting import Settings
 from .._settings.sizing import ASSUMED_TTFT_SECONDS
 from .candidates import Candidate, on_replicas

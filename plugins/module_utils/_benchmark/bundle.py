@@ -10,6 +10,7 @@ from typing import Any
 from .._client.main import SCRIPT
 from .._cluster.pods import archive
 from .._common.errors import UserError
+from .._common.vllm import flag_value
 from .._settings.setting import Settings
 from .._trace.prefixes import Segment
 from .._trace.tokenizer import OPTIONAL_FILES, TOKENIZER_FILE, tokenizer_folder
@@ -73,7 +74,7 @@ def tokenizer_files(settings: Settings) -> dict[str, bytes]:
         for name in files
         if name != f"tokenizer/{TOKENIZER_FILE}"
     )
-    if not has_template and not any(word.startswith("--chat-template") for word in settings["vllm_args"]):
+    if not has_template and not flag_value(settings["vllm_args"], "--chat-template"):
         raise UserError("the tokenizer has no chat template, and AIPerf sends chats.")
     return files
 

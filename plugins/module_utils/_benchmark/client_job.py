@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._cluster.objects import Object
-from .._cluster.pods import code_archive, job_pod
+from .._cluster.pods import account_with, code_archive, job_pod
 from .._common import words
 from .._common.errors import UserError
+from .._common.objects import Object
 from .._settings.setting import Settings
 
 GIVEN = "/given"
@@ -60,18 +60,8 @@ class ClientJob:
 
     def _account(self) -> list[Object]:
         """The gateway admits a caller that may get the service."""
-        metadata, rbac = self.metadata("client"), "rbac.authorization.k8s.io"
         rule = {"apiGroups": ["serving.kserve.io"], "resources": ["llminferenceservices"], "verbs": ["get"]}
-        return [
-            {"kind": "ServiceAccount", "metadata": metadata},
-            {"kind": "Role", "metadata": metadata, "rules": [{**rule, "resourceNames": [self.may_call]}]},
-            {
-                "kind": "RoleBinding",
-                "metadata": metadata,
-                "roleRef": {"apiGroup": rbac, "kind": "Role", "name": metadata["name"]},
-                "subjects": [{"kind": "ServiceAccount", "name": metadata["name"], "namespace": metadata["namespace"]}],
-            },
-        ]
+        return account_with(self.metadata("client"), [{**rule, "resourceNames": [self.may_call]}])
 
     def objects(self) -> list[Object]:
         """The Job is the last."""

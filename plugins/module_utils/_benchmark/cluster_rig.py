@@ -10,21 +10,19 @@ from typing import Any
 
 from .._cluster.api import ApiError
 from .._cluster.changes import Changes
+from .._cluster.gateway import GATEWAY, made_with
 from .._cluster.jobs import job_goal, job_log
-from .._cluster.kinds import KINDS
-from .._cluster.objects import OWNER, RUN, SERVICE, Object, Ref, dig, is_ours, labels_of, name_of, ref, some
 from .._cluster.pods import restricted_namespace
 from .._cluster.probe_plan import ProbePlan
+from .._cluster.removal import SERVICE_KINDS, remove_all, run_label
 from .._cluster.survey import Survey
-from .._cluster.teardown import SERVICE_KINDS, remove_all, run_label
 from .._cluster.wait import Waiter
+from .._common import podlog, words
 from .._common.errors import UserError
-from .._preflight.platform import GATEWAY
-from .._probe import pod
+from .._common.objects import OWNER, RUN, SERVICE, Object, Ref, dig, labels_of, name_of, ref, some
 from .._serve import capacity, logs, on_cluster
 from .._serve.manifests import Manifests, mount_of
-from .._serve.on_host import weights_check
-from .._serve.service import Service
+from .._service.service import Service, weights_check
 from .client_job import CA_FILE, TOKEN_FILE, ClientJob, parts_of
 from .lease import Lease, is_renewed
 from .rig import Observation, measured_elsewhere
@@ -35,8 +33,7 @@ _DCGM, _DCGM_PORT = "app=nvidia-dcgm-exporter", 9400
 
 
 def _url(scheme: str, found: Object, port: int) -> str:
-    address = found["status"]["podIP"]
-    return f"{scheme}://[{address}]:{port}" if ":" in address else f"{scheme}://{address}:{port}"
+    return words.url(scheme, found["status"]["podIP"], port)
 
 
 class ClusterRig:
@@ -63,12 +60,8 @@ class ClusterRig:
         cluster, namespace = self._cluster, self._namespace
         needs = [(verb, kind, "") for kind in SERVICE_KINDS for verb in ("create", "list", "delete")]
         needs += [("update", "Job", ""), ("get", "Pod", "log"), ("list", "Deployment", "")]
-        if denied := [
-            f"{verb} {KINDS[kind].plural}{sub and '/'}{sub}"
-            for verb, kind, sub in needs
-            if not cluster.may(verb, kind, namespace, sub)
-        ]:
-            yield f"This account may not {', '.join(denied)} in {namespace}. Make it an admin of that namespace."
+        if denied := cluster.denied((verb, kind, namespace, sub) for verb, kind, sub in needs):
+            yield f"This account may not {denied} in {namespace}. Make it an admin of that namespace."
             return
         yield from on_cluster.obstacles(self._survey, service, namespace)
         services = cluster.list("LLMInferenceService", namespace) + cluster.list("InferenceService", namespace)
@@ -93,7 +86,7 @@ class ClusterRig:
         replace(self._wait, timeout=self._wait.timeout + job.seconds)(
             [job_goal(self._cluster, made, what, advice)], self._guard
         )
-        return pod.unpack(job_log(self._cluster, made))
+        return podlog.unpack(job_log(self._cluster, made))
 
     def _guard(self) -> None:
         if not self._place:
@@ -183,10 +176,7 @@ class ClusterRig:
         inside.sort(key=lambda url: not url.startswith("https"))
         if not (url := next(iter(inside), status.get("url"))):
             raise UserError("the service is Ready, but has no address at the gateway. Check its HTTPRoute.")
-        gateway = self._survey.find(GATEWAY)
-        has_our_certificate = is_ours(gateway) and "kvtier_gateway_tls_secret=" in dig(
-            gateway, "metadata", "annotations", "kvtier.offload/settings", default=""
-        ).split(", ")
+        has_our_certificate = "kvtier_gateway_tls_secret=" in made_with(self._survey.find(GATEWAY)).split(", ")
         return {"gateway": url, "token_file": TOKEN_FILE, "verify_gateway": bool(inside and has_our_certificate)}
 
     def _power(self, pods: list[Object]) -> dict[str, Any]:

@@ -12,13 +12,13 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from .._client import aiperf
-from .._common import words
+from .._common import podlog, words
 from .._common.errors import UserError
 from .._host.groups import CODE
-from .._probe import pod
 from .._serve import logs
-from .._serve.on_host import Host, HostService, host_spec
-from .._serve.service import Service
+from .._serve.host import Host
+from .._serve.on_host import HostService, host_spec
+from .._service.service import Service
 from .rig import Observation, measured_elsewhere
 
 _REMINDER_SECONDS = 60
@@ -110,10 +110,10 @@ class HostRig:
                 said = time.monotonic()
         log = "".join(each["log"] for each in host.ask("observe", group=group)["processes"])
         host.ask("remove", group=group)
-        if "kvtier-sha256" not in log:
-            cause = states[0]["ended"] or log.strip().rpartition("\n")[2].removeprefix(pod.FAILURE)
+        if not podlog.has_result(log):
+            cause = states[0]["ended"] or log.strip().rpartition("\n")[2].removeprefix(podlog.FAILURE)
             raise UserError(f"{what} failed: {logs.scrub(cause)}")
-        return pod.unpack(log)
+        return podlog.unpack(log)
 
     def run_client(self, order: Mapping[str, Any], bundle: bytes, what: str, seconds: float) -> dict[str, Any]:
         return self._client({**order, **self._beside}, bundle, what, seconds, [self._servers.group])

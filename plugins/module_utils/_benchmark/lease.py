@@ -12,9 +12,9 @@ from contextlib import suppress
 
 from .._cluster.api import Cluster
 from .._cluster.changes import Changes
-from .._cluster.objects import Object, name_of, ref
 from .._cluster.pods import job_pod
 from .._common.errors import UserError
+from .._common.objects import Object, owner_reference, ref
 from .._settings.setting import Settings
 
 _RENEWAL_SECONDS = 10
@@ -37,12 +37,7 @@ class Lease:
             "template": {"spec": job_pod(settings, {"name": "never-started", "image": "none"}, [])},
         }
         self._job = changes.create({"kind": "Job", "metadata": metadata, "spec": spec})
-        self.owner = {
-            "apiVersion": "batch/v1",
-            "kind": "Job",
-            "name": name_of(self._job),
-            "uid": self._job["metadata"]["uid"],
-        }
+        self.owner = owner_reference(self._job)
         self._dropped = threading.Event()
         threading.Thread(target=self._renew, daemon=True).start()
 

@@ -3,43 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 from .._common import words
 from .._common.errors import UserError, about
-from .._serve.service import can_serve, tiers_of
+from .._common.words import hours
+from .._evidence.attempts import Step
+from .._service.service import can_serve, tiers_of
 from .._settings.setting import Settings
 
 # Until a trial has shown better: a large model's start, and a replay's warm-up or a calibration.
 GUESSED_OVERHEAD_SECONDS = 600
 _LITTLE_PRESSURE = 0.03
-
-
-@dataclass(frozen=True)
-class Step:
-    """A trial, or with no concurrency a calibration."""
-
-    arm: str
-    replicas: int
-    concurrency: int | None = None
-    repeat: int = 1
-
-    @property
-    def kind(self) -> str:
-        return "trial" if self.concurrency else "calibration"
-
-    @property
-    def name(self) -> str:
-        load = f"-c{self.concurrency}-r{self.replicas}-n{self.repeat}" if self.concurrency else ""
-        return f"{self.kind}-{self.arm}{load}"
-
-    def __str__(self) -> str:
-        if not self.concurrency:
-            return f"calibration of {self.arm}"
-        again = f", repeat {self.repeat}" if self.repeat > 1 else ""
-        return f"arm {self.arm} at concurrency {self.concurrency} on {words.plural(self.replicas, 'replica')}{again}"
 
 
 def grace_of(settings: Settings) -> float:
@@ -77,12 +53,6 @@ def steps_of(settings: Settings) -> list[Step]:
 
 def seconds_of(step: Step, settings: Settings, overhead: float = GUESSED_OVERHEAD_SECONDS) -> float:
     return overhead + (settings["duration"] if step.concurrency else 0)
-
-
-def hours(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 3600:.1f} h" if seconds >= 5400 else f"{seconds / 60:.0f} min"
 
 
 def describe(steps: list[Step], done: set[str], settings: Settings, gpus: int) -> Iterator[str]:

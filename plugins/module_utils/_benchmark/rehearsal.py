@@ -7,8 +7,8 @@ from typing import Any
 
 from .._client import aiperf
 from .._common.errors import UserError
-from .._common.vllm import VLLM
-from .._serve.service import Service
+from .._common.vllm import VLLM, flag_value
+from .._service.service import Service
 from .._trace.workload import Workload
 from .bundle import bundle_of, script_of, tokenizer_files
 from .rig import Rig
@@ -21,7 +21,7 @@ def _aiperf_bundle(rig: Rig, service: Service, workload: Workload) -> bytes:
         raise UserError("it has no in_order schedule.")
     if workload.shares_prefixes and workload.has_conversations:
         raise UserError("it cannot replay the prefixes that this trace's conversations share.")
-    if any(word.replace("_", "-") == "--skip-tokenizer-init" for word in settings["vllm_args"]):
+    if flag_value(settings["vllm_args"], "--skip-tokenizer-init") is not None:
         raise UserError("it sends text, and the server has no tokenizer.")
     bundle = bundle_of(
         script_of(workload, settings, "aiperf", service.model.geometry.max_context), tokenizer_files(settings)

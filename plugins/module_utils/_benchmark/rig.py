@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from .._common.errors import UserError
-from .._serve.service import Service
+from .._service.service import Service
 
 
 class Observation(NamedTuple):

@@ -13,19 +13,23 @@ from typing import Any
 
 from .._assess.assessment import assess
 from .._assess.inputs import sized_model
+from .._common import words
+from .._common.arms import arm_with, tiers_in
 from .._common.errors import UserError
+from .._common.finding import refuse
 from .._common.writing import json_text, write_files
 from .._crossover.calibration import read_calibration
-from .._results.evidence import ASSESSMENT, BENCHMARK, Run, digest
-from .._serve.refusals import doubts, refusals, refuse
-from .._serve.service import Service
-from .._serve.weights import find_weights, pinned
+from .._evidence import attempts
+from .._evidence.attempts import Step
+from .._evidence.evidence import ASSESSMENT, BENCHMARK, Run, digest
+from .._service.refusals import doubts, refusals
+from .._service.service import Service
+from .._service.weights import find_weights, pinned
 from .._settings import serving, sizing
 from .._settings.setting import Settings
 from .._trace.source import workload_for
-from . import attempts, plan
+from . import plan
 from .bundle import script_of
-from .plan import Step
 from .rehearsal import rehearse
 from .rig import Rig
 from .step import Runner, calibration_lengths
@@ -42,7 +46,7 @@ def run_name(settings: Settings) -> str:
 def widest_service(settings: Settings) -> Service:
     """With every tier and the most replicas: what fits it fits every arm."""
     model, arms = sized_model(settings, []), plan.arms_of(settings)
-    arm = "+".join(["cpu", *(each.removeprefix("cpu+") for each in arms if "+" in each)])
+    arm = arm_with(tier for each in arms for tier in tiers_in(each))
     return Service(
         run_name(settings), settings, model, find_weights(settings, model.source), arm, max(settings["replicas"])
     )
@@ -176,7 +180,9 @@ class Benchmark:
                 self._use_calibration()
             overhead = fmean(overheads) if overheads else plan.GUESSED_OVERHEAD_SECONDS
             remaining = sum(plan.seconds_of(each, self._settings, overhead) for each in left[position:])
-            self._say(f"[{self._steps.index(step) + 1}/{len(self._steps)}] {step}. About {plan.hours(remaining)} left.")
+            self._say(
+                f"[{self._steps.index(step) + 1}/{len(self._steps)}] {step}. About {words.hours(remaining)} left."
+            )
             began, attempt = time.monotonic(), len(attempts.attempts(self._run, step.kind).get(step.name, [])) + 1
             with_decode = not attempts.finished(self._run, "calibration")
             output = runner(

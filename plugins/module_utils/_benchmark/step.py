@@ -9,12 +9,14 @@ from typing import Any
 
 from .._common.errors import UserError
 from .._common.retry import retried
+from .._common.words import hours
 from .._common.writing import write_files
+from .._evidence.attempts import Step
+from .._evidence.evidence import Run
 from .._replay.folder import read_replay
-from .._results.evidence import Run
 from .._serve import logs
-from .._serve.service import Service
-from .plan import Step, grace_of, hours
+from .._service.service import Service
+from .plan import grace_of
 from .rig import Observation, Rig
 
 _LENGTHS = (256, 1024, 4096, 16384, 65536, 131072)
@@ -30,7 +32,7 @@ _SLOWEST_BYTES_PER_SECOND = 1e8
 def calibration_lengths(service: Service) -> list[tuple[int, int]]:
     """Prefixes that every tier can restore, each with the files that it makes."""
     geometry = service.model.geometry
-    cpu_tokens = _CPU_SHARE * service.cpu_bytes / geometry.file_bytes / geometry.stored_files_per_token
+    cpu_tokens = _CPU_SHARE * service.cpu_tokens
     longest, block = min(geometry.max_context - _ANSWER_TOKENS, cpu_tokens), geometry.block_tokens
     lengths = sorted({int(max(block, min(tokens, longest)) // block * block) for tokens in _LENGTHS})
     if len(lengths) < 2 or lengths[-1] > longest:

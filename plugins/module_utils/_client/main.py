@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError
-from .._probe.pod import FAILURE, pack
+from .._common.podlog import FAILURE, pack
 from . import aiperf
 from .calibration import Calibration
 from .lanes import Lanes

@@ -29,8 +29,6 @@ class RequestError(UserError):
 
 @dataclass
 class Answer:
-    # By time.time().
-    sent_at: float
     ttft_seconds: float = 0.0
     seconds: float = 0.0
     # None if the stream was cut before its end.
@@ -126,7 +124,7 @@ class Server:
             "stream_options": {"include_usage": True},
             **more,
         }
-        answer = Answer(time.time())
+        answer = Answer()
         with self._request("POST", "/v1/completions", body) as (began, reply):
             try:
                 for line in reply:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
 from functools import partial
@@ -12,10 +12,10 @@ from typing import Any
 from urllib.parse import quote
 
 from .._common.errors import Outage, UserError, about, suggestion
+from .._common.objects import Object, Ref, ref
 from .._common.retry import retried
 from .._common.values import boolean
 from .kinds import KINDS
-from .objects import Object, Ref, ref
 
 _REQUEST_SECONDS = (10, 60)
 _RETRY_SECONDS = (0.5, 1, 2, 4, 8, 15)
@@ -236,6 +236,11 @@ class Cluster:
             raise ApiOutage(
                 0, f"could not talk to {ref(pod)} ({type(error).__name__}). Check that this account may use pods/exec."
             ) from None
+
+    def denied(self, needs: Iterable[tuple[str, str, str, str]]) -> str:
+        """Those that this account lacks, in words. Each need is a verb, a kind, a namespace and a subresource."""
+        lacking = (need for need in needs if not self.may(*need))
+        return ", ".join(f"{verb} {KINDS[kind].plural}{sub and '/'}{sub}" for verb, kind, _namespace, sub in lacking)
 
     def may(self, verb: str, kind: str, namespace: str = "", subresource: str = "") -> bool:
         """The review is a question; the server stores nothing."""

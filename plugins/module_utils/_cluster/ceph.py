@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._common import words
-from .objects import Object, dig, name_of, ref
+from .._common.objects import Object, dig, name_of, ref
 
 CEPHFS_DRIVER = ".cephfs.csi.ceph.com"
 STATIC_DRIVER = "kubernetes.io/no-provisioner"

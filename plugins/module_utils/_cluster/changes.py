@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._common.errors import UserError
+from .._common.objects import OWNER, RECORD, Object, Ref, dig, is_ours, ref
 from .api import ApiError, Cluster
 from .kinds import KINDS
-from .objects import OWNER, RECORD, Object, Ref, dig, is_ours, ref
 
 # A cluster has one of each, whatever its name.
 _SINGLETONS = (

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._probe import pod
+from .._common import podlog
+from .._common.objects import Object, dig, name_of, namespace_of, ref
 from .api import Cluster
-from .objects import Object, dig, name_of, namespace_of, ref
 from .wait import Expectation, Goal, State
 
 
+def job_pods(cluster: Cluster, job: Object) -> list[Object]:
+    return cluster.list("Pod", namespace_of(job), f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}")
+
+
 def job_log(cluster: Cluster, job: Object) -> str:
-    pods = cluster.list("Pod", namespace_of(job), f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}")
+    pods = job_pods(cluster, job)
     return cluster.log(pods[0]) if pods else ""
 
 
@@ -32,7 +36,7 @@ def job_goal(cluster: Cluster, job: Object, what: str, image_advice: str) -> Goa
         if [each["metadata"]["uid"] for each in state.found] != [job["metadata"]["uid"]]:
             return State("gone", fatal=f"{ref(job)} was deleted, perhaps by another playbook with the same run id")
         if state.fatal and "OOMKilled" not in state.fatal and (lines := job_log(cluster, job).splitlines()):
-            return replace(state, fatal=lines[-1].removeprefix(pod.FAILURE).removesuffix("."))
+            return replace(state, fatal=lines[-1].removeprefix(podlog.FAILURE).removesuffix("."))
         if state.stuck and "Image" in state.stuck:
             return replace(state, stuck=f"{state.stuck}. {image_advice}")
         started.extend(filter(None, [dig(state.found[0], "status", "ready")]))

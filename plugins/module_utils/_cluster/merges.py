@@ -6,12 +6,12 @@ import json
 import re
 from copy import deepcopy
 from dataclasses import asdict, dataclass
-from datetime import datetime, timezone
 from typing import Any
 
+from .._common.clock import stamp_now
 from .._common.errors import UserError
+from .._common.objects import RECORD, Object, Ref, dig
 from .changes import Changes
-from .objects import RECORD, Object, Ref, dig
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def apply(found: Object, merge: Merge, owner: str) -> None:
     before = None if merge.entry else settings_in(now).get(merge.switch) if merge.switch else now
     record = {**asdict(merge), "owner": owner, "before": before, "depth": depth}
     record["unended"] = bool(merge.switch and now and not now.endswith("\n"))
-    record["at"] = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+    record["at"] = stamp_now()
     earlier = [
         each for each in records(found) if Merge(each["path"], each["value"], each["entry"], each["switch"]) != merge
     ]

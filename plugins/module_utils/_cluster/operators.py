@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import partial
 
+from .._common.objects import Object, Ref, condition, dig, is_ours, name_of, namespace_of, ref
 from .changes import Changes
-from .objects import Object, Ref, condition, dig, is_ours, name_of, namespace_of, ref
 from .packages import PACKAGES, Installation, came_with, subscription_spec
 from .survey import Survey
 from .wait import Expectation, Goal, State, Waiter, current, describe

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from .._common.objects import Object, created, dig, is_ours, name_of, namespace_of
 from .._settings.setting import Settings
-from .objects import Object, created, dig, is_ours, name_of, namespace_of
 
 Lister = Callable[[str], list[Object]]
 OPENSHIFT = (4, 22)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from .._common.objects import Object
 from .._settings.setting import Settings
-from .objects import Object
 
 # The packages that run beside a volume or a server, on Python 3.9 and its standard library.
 _PACKAGES = ("_common", "_probe", "_client", "_host", "_monitoring", "_tier")
@@ -41,8 +41,8 @@ def literal(text: str) -> str:
     return text.replace("$", "$$")
 
 
-def tolerations(settings: Settings) -> list[Object]:
-    return [{"key": key, "operator": "Exists"} for key in settings["gpu_taints"]]
+def tolerating(taints: Iterable[str]) -> list[Object]:
+    return [{"key": key, "operator": "Exists"} for key in taints]
 
 
 def restricted_namespace(name: str) -> Object:
@@ -58,7 +58,7 @@ def job_pod(settings: Settings, container: Object, volumes: list[Object], node: 
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": on_node}} if node else {},
-        "tolerations": tolerations(settings),
+        "tolerations": tolerating(settings["gpu_taints"]),
         "imagePullSecrets": [{"name": pull_secret}] if pull_secret else [],
         # OpenShift assigns the user and the group.
         "securityContext": {
@@ -69,3 +69,17 @@ def job_pod(settings: Settings, container: Object, volumes: list[Object], node: 
         "containers": [{**container, "securityContext": CONTAINER_SECURITY}],
         "volumes": volumes,
     }
+
+
+def account_with(metadata: Object, rules: list[Object]) -> list[Object]:
+    """A service account with these rights in its namespace. A pod that needs its token asks for it."""
+    return [
+        {"kind": "ServiceAccount", "metadata": metadata, "automountServiceAccountToken": False},
+        {"kind": "Role", "metadata": metadata, "rules": rules},
+        {
+            "kind": "RoleBinding",
+            "metadata": metadata,
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": metadata["name"]},
+            "subjects": [{"kind": "ServiceAccount", "name": metadata["name"], "namespace": metadata["namespace"]}],
+        },
+    ]

@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from .._common import podlog
 from .._common.errors import UserError, about
-from .._probe import pod
+from .._common.objects import Object, name_of, owner_reference, ref
 from .._probe.jobs import Shape
 from .._settings.setting import Settings
 from .changes import Changes
 from .jobs import job_goal, job_log
-from .objects import Object, name_of, ref
 from .pods import restricted_namespace
 from .probe_manifests import PROBE, Manifests
 from .probe_plan import BUILD_THE_IMAGE, ProbePlan
+from .removal import RUN_KINDS, remove_all
 from .survey import Survey
-from .teardown import RUN_KINDS, remove_all
 from .wait import Waiter
 
 
@@ -27,7 +27,7 @@ def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str], 
     # The Jobs are held back until all that they own exists.
     for job in manifests.jobs():
         jobs.append(changes.create({**job, "spec": {**job["spec"], "suspend": True}}))
-    owners = [{"apiVersion": "batch/v1", "kind": "Job", "name": name_of(j), "uid": j["metadata"]["uid"]} for j in jobs]
+    owners = list(map(owner_reference, jobs))
     for owned in [manifests.code(), *manifests.claims(), *([manifests.secret(credentials)] if credentials else [])]:
         changes.create({**owned, "metadata": {**owned["metadata"], "ownerReferences": owners}})
     for job in jobs:
@@ -72,7 +72,7 @@ def probe_tier(
                 [job_goal(cluster, job, f"fio on {node}", BUILD_THE_IMAGE) for job, node in zip(jobs, manifests.nodes)],
                 guard,
             )
-            nodes = [pod.unpack(job_log(cluster, job)) for job in jobs]
+            nodes = [podlog.unpack(job_log(cluster, job)) for job in jobs]
         except BaseException:
             with suppress(UserError):
                 clear()

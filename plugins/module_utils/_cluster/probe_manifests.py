@@ -8,11 +8,11 @@ import json
 import re
 from dataclasses import asdict, dataclass
 
+from .._common.objects import RUN, Object
 from .._probe.jobs import Shape
 from .._settings.setting import Settings
-from .objects import RUN, Object
 from .pods import code_archive, job_pod, literal
-from .teardown import run_label
+from .removal import run_label
 
 PROBE = "kvtier.offload/probe"
 _VOLUME, _CODE = "/cache", "/code"

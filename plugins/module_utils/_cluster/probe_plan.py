@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from .._common.objects import Object, Ref, name_of
 from .._settings.setting import Settings
 from . import ceph
-from .objects import Object, Ref, condition, dig, name_of, taints_of
+from .nodes import takes_pods
 from .survey import Survey
 
 BUILD_THE_IMAGE = (
@@ -15,11 +16,6 @@ BUILD_THE_IMAGE = (
 
 def is_on_cluster(tier: Settings) -> bool:
     return bool(tier["storage_class"] or tier["s3"])
-
-
-def _takes_pods(node: Object, tolerated: list[str]) -> bool:
-    is_up = condition(node, "Ready").get("status") == "True" and not dig(node, "spec", "unschedulable")
-    return is_up and taints_of([node]) <= set(tolerated)
 
 
 class ProbePlan:
@@ -36,7 +32,7 @@ class ProbePlan:
     @property
     def nodes(self) -> list[Object]:
         settings = self._survey.settings
-        nodes = [node for node in self._survey.chosen_nodes() if _takes_pods(node, settings["gpu_taints"])]
+        nodes = [node for node in self._survey.chosen_nodes() if takes_pods(node, settings["gpu_taints"])]
         if not self.loads_shared_storage and self._tier["storage_class"].removeprefix("lvms-") == settings["nvme_name"]:
             # Only these nodes have the disks.
             nodes = [node for node in nodes if name_of(node) in settings["nvme_nodes"]] or nodes

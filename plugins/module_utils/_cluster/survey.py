@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .._common.errors import UserError
+from .._common.objects import Object, Ref, dig, gpus_of, labels_of, name_of, ref
 from .._settings.setting import Settings
 from .api import Cluster
-from .objects import Object, Ref, dig, gpus_of, labels_of, name_of, ref
 from .packages import PACKAGES, Installation, installation
 
 

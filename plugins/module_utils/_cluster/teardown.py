@@ -6,12 +6,7 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from .._settings.setting import Settings
-from . import usage
-from .api import Cluster, Forbidden
-from .changes import Changes
-from .merges import records, revert
-from .objects import (
+from .._common.objects import (
     ENVIRONMENT,
     OWNER,
     RUN,
@@ -26,14 +21,21 @@ from .objects import (
     namespace_of,
     ref,
 )
+from .._settings.setting import Settings
+from . import usage
+from .changes import Changes
+from .merges import records, revert
 from .packages import came_with
+from .removal import (
+    SERVICE_KINDS,
+    _may_list,
+    remove_all,
+    run_label,
+    service_objects,
+)
 from .survey import everywhere
 from .wait import Goal, State, Waiter, gone
 
-RUN_KINDS = ("Job", "PersistentVolumeClaim", "Secret", "ConfigMap")
-SERVICE_KINDS = ("LLMInferenceService", *RUN_KINDS, "NetworkPolicy", "RoleBinding", "Role", "ServiceAccount")
-_OPERATING_KINDS = ("CronJob", "PodMonitor", "PrometheusRule")
-_DASHBOARDS = "openshift-config-managed"
 _CERT_MANAGER = "openshift-cert-manager-operator"
 MONITORING = Ref("ConfigMap", "cluster-monitoring-config", "openshift-monitoring")
 # Our additions to objects of these kinds are undone just before our own objects of the kind go.
@@ -43,58 +45,6 @@ _ORDER = (
     *("DataScienceCluster", "Gateway", "Kuadrant", "Authorino", "Service", "GatewayClass", "ConfigMap"),
     *("ClusterPolicy", "NodeFeatureDiscovery", "Subscription", "ClusterServiceVersion", "OperatorGroup", "Namespace"),
 )
-
-
-def run_label(run_id: str) -> str:
-    """A label's value must end in a letter or a digit."""
-    return run_id if run_id[-1].isalnum() else f"{run_id[:62]}x"
-
-
-def _may_list(cluster: Cluster, kind: str, namespace: str, labels: str) -> list[Object]:
-    """An account that may not list a kind has made none."""
-    try:
-        return cluster.list(kind, namespace, labels)
-    except Forbidden:
-        if kind in RUN_KINDS and namespace != _DASHBOARDS:
-            raise
-        return []
-
-
-def service_objects(cluster: Cluster, namespace: str, labels: str) -> list[Object]:
-    """What `serve` and `operate` made."""
-    own = [each for kind in (*_OPERATING_KINDS, *SERVICE_KINDS) for each in _may_list(cluster, kind, namespace, labels)]
-    boards = _may_list(cluster, "ConfigMap", _DASHBOARDS, labels)
-    return own + [each for each in boards if name_of(each).startswith(f"kvtier.{namespace}.")]
-
-
-def remove_all(changes: Changes, wait: Waiter, objects: Sequence[Object]) -> None:
-    """What has pods goes first, since they hold the claims. Then wait for the volumes too, which hold the data."""
-    cluster = changes.cluster
-    services = [each for each in objects if each["kind"] == "LLMInferenceService"]
-    pods = [
-        pod
-        for each in services
-        for pod in cluster.list("Pod", namespace_of(each), f"app.kubernetes.io/name={name_of(each)}")
-    ]
-    # A pod's own claims go with it.
-    own = [
-        cluster.get(Ref("PersistentVolumeClaim", f"{name_of(pod)}-{volume['name']}", namespace_of(pod)))
-        for pod in pods
-        for volume in pod["spec"].get("volumes", [])
-        if "ephemeral" in volume
-    ]
-    names = [
-        dig(each, "spec", "volumeName") for each in (*objects, *own) if dig(each, "kind") == "PersistentVolumeClaim"
-    ]
-    volumes = [cluster.get(Ref("PersistentVolume", name)) for name in names if name]
-    with_pods = services + [each for each in objects if each["kind"] in ("CronJob", "Job")]
-    for batch, followers in ((with_pods, pods), ([each for each in objects if each not in with_pods], [])):
-        for found in batch:
-            changes.delete(found)
-        wait([gone(cluster, found) for found in batch + followers])
-    wait(
-        [gone(cluster, each) for each in volumes if each and each["spec"]["persistentVolumeReclaimPolicy"] == "Delete"]
-    )
 
 
 class Teardown:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from .._common.objects import Object, Ref, created, dig, is_active, is_ours, name_of, namespace_of, ref, some
 from .merges import records, settings_in
-from .objects import Object, Ref, created, dig, is_active, is_ours, name_of, namespace_of, ref, some
 from .packages import PACKAGES, Lister
 
 # The reason to keep it, or None.

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._common.errors import UserError
+from .._common.objects import Object, Ref, condition, dig, name_of, namespace_of, ref
 from .api import Cluster
-from .objects import Object, Ref, condition, dig, name_of, namespace_of, ref
 
 _REMINDER_SECONDS = 30
 _IMAGE_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 PEER_TO_PEER = "A peer-to-peer tier is always refused: any caller could crash the engine (CVE-2026-94624)"
@@ -38,3 +40,14 @@ VLLM = Release(
     engine_seconds_per_file=0.18e-3,
     scan_seconds_per_file=0.5e-6,
 )
+
+
+def flag_of(word: str) -> str:
+    """vLLM also takes underscores, --flag=value and --flag.key."""
+    return re.split(r"[=. ]", word)[0].replace("_", "-")
+
+
+def flag_value(arguments: Sequence[str], flag: str) -> str | None:
+    """None if the flag is not there. For a switch, it is whatever follows."""
+    pairs = reversed(list(zip(arguments, [*arguments[1:], ""])))
+    return next((word.partition("=")[2] or following for word, following in pairs if flag_of(word) == flag), None)

@@ -1,4 +1,4 @@
-"""Figures as people read them."""
+"""Figures and addresses as people read them."""
 
 from __future__ import annotations
 
@@ -40,3 +40,19 @@ def plural(amount: int, noun: str) -> str:
 
 def series(items: Sequence[str]) -> str:
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def url(scheme: str, address: str, port: object) -> str:
+    return f"{scheme}://[{address}]:{port}" if ":" in address else f"{scheme}://{address}:{port}"
+
+
+def hours(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 3600:.1f} h" if seconds >= 5400 else f"{seconds / 60:.0f} min"
+
+
+def span(seconds: float) -> str:
+    """An age, for people."""
+    unit, length = next((each for each in (("days", 86400), ("h", 3600)) if seconds >= 2 * each[1]), ("min", 60))
+    return f"{figure(seconds / length)} {unit}"

@@ -14,8 +14,8 @@ from .._common.writing import write_files
 from .._geometry import catalogue
 from .._geometry.source import ModelSource
 from .._preflight import platform, storage
-from .._serve.on_host import WITH_VLLM
-from .._serve.weights import find_weights
+from .._serve.host import WITH_VLLM
+from .._service.weights import find_weights
 from .._settings.setting import Settings
 from .._trace.tokenizer import OPTIONAL_FILES, TOKENIZER_FILE
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from .._cluster import ceph
-from .._cluster.objects import Object, Ref, dig, name_of, namespace_of
 from .._cluster.survey import Survey
-from .._preflight.finding import Finding
+from .._common.finding import Finding
+from .._common.objects import Object, Ref, dig, name_of, namespace_of
 from .facts import Facts
 
 # On a class whose encryption the API does not show. Its value says how, and who vouches for it.

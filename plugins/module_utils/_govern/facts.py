@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._common import words
-from .._preflight.finding import Finding
-from .._results.evidence import digest
-from .._serve.service import Service
+from .._common.finding import Finding
+from .._evidence.evidence import digest
+from .._service.service import Service
 
 # model and model_digest; tensor_parallel, is_fp8, block_size and arguments; vllm, an image or a version; replicas;
 # cpu_bytes; and tiers, each with its name, storage (a class or a path), shared and copies.

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from .._common.arms import arm_with
 from .._common.errors import about
-from .._results.evidence import ASSESSMENT, Run, digest
-from .._results.results import gather
+from .._evidence.evidence import ASSESSMENT, Run, digest
+from .._measured.gather import gather
 from .._settings.operations import REVIEWS
 from .._settings.setting import Settings
 from .facts import Facts, tier_facts
@@ -70,7 +71,7 @@ def read_run(settings: Settings, arm: str) -> dict[str, Any]:
 
 
 def arm_of(facts: Facts) -> str:
-    return "+".join(["cpu", *(tier["name"] for tier in facts["tiers"])]) if facts["cpu_bytes"] else "none"
+    return arm_with(tier["name"] for tier in facts["tiers"]) if facts["cpu_bytes"] else "none"
 
 
 def new_record(settings: Settings, served: Facts, earlier: Record) -> Record:

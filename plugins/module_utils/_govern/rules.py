@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._preflight.finding import Finding
+from .._common.finding import Finding
+from .._common.words import span
 from .._settings.operations import REVIEWS
-from .._tier.layout import span
 from .facts import Facts, drifts
 
 # What `serve` stores beside a service: `served`, its facts; `run`, or None; `reviews`; and some `settings`.

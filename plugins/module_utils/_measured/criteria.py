@@ -126,7 +126,7 @@ class Judge:
         return Finding(PASS, "a restored prefix gave the same answer as a GPU hit")
 
     def __call__(self, arm: str) -> dict[str, Any]:
-        """`faster` is a pass of the three criteria with no latency targets to pass."""
+        """`faster` is a pass of the other criteria, where no latency targets are set."""
         summary = self.case.valid(arm)
         if not summary or not summary["against_none"]:
             return {"outcome": INCONCLUSIVE if summary or not self.case.arms[arm] else "invalid", "criteria": {}}

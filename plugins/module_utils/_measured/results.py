@@ -7,13 +7,13 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from .._benchmark import attempts
-from .._benchmark.plan import Step
 from .._common import words
+from .._evidence import attempts
+from .._evidence.attempts import Step
+from .._evidence.evidence import BENCHMARK, Run
 from .._results.caveats import NOT_MEASURED
-from .._results.evidence import BENCHMARK, Run
 from .._results.naming import arm_words
-from .._serve.service import connector
+from .._service.service import connector
 from .cases import Case, gather_cases
 from .criteria import Judge, deciding
 from .recommendation import choose, load_words, misses_targets, recommend

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .._cluster.api import Cluster
-from .._cluster.objects import Ref, dig
 from .._common.errors import Outage, UserError
+from .._common.objects import Ref, dig
 from .._probe.bucket import ACCESS_KEY, SECRET_KEY
 from .._settings.setting import Settings
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from .._cluster.changes import Changes
-from .._cluster.objects import Object, Ref, dig, name_of
+from .._cluster.jobs import job_pods
 from .._cluster.pods import job_pod, literal, restricted_namespace
 from .._cluster.probe_plan import BUILD_THE_IMAGE
 from .._cluster.survey import Survey
 from .._cluster.wait import Expectation, Waiter
 from .._common.errors import UserError
+from .._common.objects import Object, Ref, dig, name_of
 from .._settings.setting import Settings
 from . import folder
 
@@ -119,7 +120,7 @@ def mounted(survey: Survey, wait: Waiter, claim: str, path: str, may_make: bool)
             what="the mirror's pod",
         )
         replace(wait, quiet_seconds=_ROUTINE_SECONDS)([ready.goal(cluster)])
-        pod = cluster.list("Pod", namespace, f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}")[0]
+        pod = job_pods(cluster, job)[0]
         with closing(cluster.converse(pod, "mirror", ["python3", "-c", script(), f"{_MOUNT}/{path}"])) as talk:
             next(talk, None)
             yield Served(talk.send)

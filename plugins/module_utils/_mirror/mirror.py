@@ -12,7 +12,7 @@ from .._cluster.wait import Waiter
 from .._common import words
 from .._common.errors import Outage, UserError, about
 from .._common.retry import retried
-from .._results.evidence import ASSESSMENT
+from .._evidence.evidence import ASSESSMENT
 from .._settings.setting import Settings
 from . import claim
 from .bucket import Bucket, find_keys

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from .._common.errors import UserError
-from .._results.evidence import ASSESSMENT, BENCHMARK, Run
+from .._evidence.evidence import ASSESSMENT, BENCHMARK, Run
 from .folder import Folder, is_mirrored
 
 _LEDGER = ".mirror.json"

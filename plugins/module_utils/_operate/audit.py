@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._cluster.api import Forbidden
-from .._cluster.objects import dig, name_of
+from .._common import words
+from .._common.finding import Finding, warning
+from .._common.objects import dig, name_of
 from .._govern import classes, rules
 from .._govern.facts import drifts
-from .._preflight.finding import Finding, warning
 from .._tier import layout
 from . import exposure, manifests
 from .live import LiveService
@@ -44,7 +45,7 @@ def _governance(live: LiveService) -> Iterator[Finding]:
 def _retention(live: LiveService) -> Iterator[Finding]:
     if not live.needs_retention:
         return
-    schedule = live.cluster.get(live.ref("CronJob", manifests.retention_name(live)))
+    schedule = live.cluster.get(live.ref("CronJob", layout.retention_name(live.name)))
     if not schedule:
         was_set_up = layout.INTERVAL in live.state
         yield Finding(
@@ -59,11 +60,11 @@ def _retention(live: LiveService) -> Iterator[Finding]:
         yield Finding(f"Retention does not cover volume {claim}", _OPERATE)
     last = live.state.get(layout.SUCCESS, "")
     if not last.isdecimal() or time.time() - int(last) > 2 * order["interval"] + _PATIENCE_SECONDS:
-        since = f"for {layout.span(time.time() - int(last))}" if last.isdecimal() else "at any time on record"
+        since = f"for {words.span(time.time() - int(last))}" if last.isdecimal() else "at any time on record"
         yield Finding(f"Retention has not succeeded {since}", f"Read the log of the last Job of {name_of(schedule)}")
     reviewed = live.record["reviews"].get("retention_review") and live.record["settings"].get("retention_age")
     if reviewed and order["age"] > reviewed:
-        cause = f"Retention keeps blocks for {layout.span(order['age'])}, and the review was of {layout.span(reviewed)}"
+        cause = f"Retention keeps blocks for {words.span(order['age'])}, and the review was of {words.span(reviewed)}"
         yield Finding(cause, _OPERATE, live.is_production)
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from .._cluster.objects import Object, dig, is_active, labels_of, name_of, ref
+from .._common.finding import Finding
+from .._common.objects import Object, dig, is_active, labels_of, name_of, ref
 from .._common.vllm import PEER_TO_PEER
-from .._preflight.finding import Finding
 from .._serve.isolation import AUTHENTICATION, CALLERS, network_policy
-from .._serve.refusals import EXPOSING_FLAGS, EXPOSING_VARIABLES
+from .._service.refusals import EXPOSING_FLAGS, EXPOSING_VARIABLES
 from .._tier import layout
 from . import manifests
 from .live import LiveService, command_line, connector_of, server_of, variables_of
@@ -103,7 +103,7 @@ def network(live: LiveService) -> Iterator[Finding]:
 
 
 def accounts(live: LiveService) -> Iterator[Finding]:
-    retention = manifests.retention_name(live)
+    retention = layout.retention_name(live.name)
     if any(spec.get("serviceAccountName") != live.name for spec in _specs(live)):
         yield Finding("The servers do not run under their own service account", _UNDO)
     sources = (

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from .._cluster.changes import Changes
 from .._cluster.jobs import job_goal, job_log
-from .._cluster.objects import Object
 from .._cluster.wait import gone
+from .._common.objects import Object
 from .live import LiveService
 
 # If the controller dies, or the Job fails and its log is wanted.

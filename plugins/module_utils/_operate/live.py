@@ -9,15 +9,15 @@ from functools import cached_property
 from pathlib import Path
 
 from .._cluster.changes import Changes
-from .._cluster.objects import ENVIRONMENT, OWNER, SERVICE, Object, Ref, dig, is_active, labels_of
+from .._cluster.converge import converge
 from .._cluster.survey import Survey
 from .._cluster.wait import Waiter
 from .._common.errors import UserError
+from .._common.objects import ENVIRONMENT, OWNER, SERVICE, Object, Ref, dig, is_active, labels_of
 from .._govern.classes import copies_of
 from .._govern.facts import Facts
 from .._govern.record import EMPTY, arm_of, read_run
 from .._govern.rules import Record
-from .._serve.converge import converge
 from .._serve.on_cluster import ClusterService
 from .._settings.setting import Settings
 from .._tier import layout

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from .._cluster.objects import OWNER, SERVICE, Object, dig, name_of
-from .._cluster.pods import job_pod
+from .._cluster.pods import account_with, job_pod
+from .._common.objects import OWNER, SERVICE, Object, dig, name_of
 from .._serve import sidecar
 from .._serve.manifests import workload_labels
 from .._serve.on_cluster import vllm_image
 from .._tier import layout
 from .live import LiveService
-
-
-def retention_name(live: LiveService) -> str:
-    return f"{live.name}-retention"
 
 
 def retention_rules(live: LiveService) -> list[Object]:
@@ -28,17 +24,7 @@ def retention_rules(live: LiveService) -> list[Object]:
 
 
 def retention_account(live: LiveService) -> list[Object]:
-    name = retention_name(live)
-    return [
-        {"kind": "ServiceAccount", "metadata": live.metadata(name), "automountServiceAccountToken": False},
-        {"kind": "Role", "metadata": live.metadata(name), "rules": retention_rules(live)},
-        {
-            "kind": "RoleBinding",
-            "metadata": live.metadata(name),
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
-            "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": live.namespace}],
-        },
-    ]
+    return account_with(live.metadata(layout.retention_name(live.name)), retention_rules(live))
 
 
 def code(live: LiveService) -> Object:
@@ -81,7 +67,7 @@ def retention_spec(live: LiveService, dry_run: bool) -> Object:
         **{key: settings[key] for key in ("wait_seconds", "allow_downtime")},
         "dry_run": dry_run,
     }
-    account = {"serviceAccountName": retention_name(live), "automountServiceAccountToken": True}
+    account = {"serviceAccountName": layout.retention_name(live.name), "automountServiceAccountToken": True}
     # A run that is cut short loses nothing, and one that hangs would keep the next from starting.
     return _job_spec(live, "retention", order, account, 4 * settings["wait_seconds"])
 
@@ -108,7 +94,7 @@ def retention_schedule(live: LiveService) -> Object:
         "failedJobsHistoryLimit": 3,
         "jobTemplate": {"metadata": {"labels": labels}, "spec": retention_spec(live, dry_run=False)},
     }
-    return {"kind": "CronJob", "metadata": live.metadata(retention_name(live)), "spec": spec}
+    return {"kind": "CronJob", "metadata": live.metadata(layout.retention_name(live.name)), "spec": spec}
 
 
 def scheduled_order(schedule: Object | None) -> Object:

@@ -10,14 +10,14 @@ from typing import Any
 
 from .._cluster.api import Forbidden
 from .._cluster.merges import settings_in
-from .._cluster.objects import SERVICE, Object, dig, ref
 from .._cluster.teardown import MONITORING
 from .._common import words
 from .._common.errors import UserError, suggestion
+from .._common.finding import refuse
+from .._common.objects import SERVICE, Object, dig, ref
 from .._common.writing import json_text, write_files
 from .._monitoring import alerts, dashboard, queries
 from .._serve.isolation import network_policy
-from .._serve.refusals import refuse
 from .._tier import layout
 from . import manifests
 from .jobs import run_job
@@ -43,11 +43,11 @@ def _problems(live: LiveService) -> Iterator[str]:
     if not layout.began(live.state.get(layout.GENERATION)) or (live.facts["tiers"] and not live.order):
         yield "The service lacks the sidecar or the state that retention needs. Run the serve playbook again."
     if 4 * settings["retention_interval"] > age:
-        yield f"kvtier_retention_interval is over a quarter of kvtier_retention_age, {layout.span(age)}. Shorten it."
+        yield f"kvtier_retention_interval is over a quarter of kvtier_retention_age, {words.span(age)}. Shorten it."
     reviewed = live.record["settings"].get("retention_age") if live.record["reviews"].get("retention_review") else None
     if live.is_production and reviewed and age > reviewed:
         yield (
-            f"kvtier_retention_age is {layout.span(age)}, and the retention review was of {layout.span(reviewed)}. "
+            f"kvtier_retention_age is {words.span(age)}, and the retention review was of {words.span(reviewed)}. "
             "Have it reviewed again, and give the serve playbook both."
         )
     is_down = live.replicas == 1 and live.facts["tiers"] and settings["retention_mode"] != "dry_run"
@@ -79,7 +79,7 @@ def _downtime(live: LiveService) -> str:
         if live.replicas == 1
         else f"Each is out for {start}, while the others serve"
     )
-    age = layout.span(live.settings["retention_age"])
+    age = words.span(live.settings["retention_age"])
     return f"Retention restarts each replica in turn, within every {age} and as a volume nears its limit. {effect}."
 
 
@@ -142,7 +142,7 @@ def _monitoring(live: LiveService, service: queries.Service, file: Path) -> bool
 
 def _keep_limits(live: LiveService) -> None:
     """Leaving a setting out must not loosen what an earlier run scheduled."""
-    scheduled = manifests.scheduled_order(live.cluster.get(live.ref("CronJob", manifests.retention_name(live))))
+    scheduled = manifests.scheduled_order(live.cluster.get(live.ref("CronJob", layout.retention_name(live.name))))
     for key in ("age", "size", "interval"):
         if f"retention_{key}" in live.settings["unset"] and key in scheduled:
             live.settings[f"retention_{key}"] = scheduled[key]

@@ -5,32 +5,29 @@ from __future__ import annotations
 import getpass
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime, timezone
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from .._cluster.api import ApiError
-from .._cluster.objects import Object, Ref, dig, is_active, name_of, ref, some
 from .._cluster.wait import Goal, State
 from .._common import words
+from .._common.clock import stamp_now
 from .._common.errors import UserError
-from .._common.writing import json_text, write_files
-from .._probe.pod import unpack
+from .._common.objects import Object, Ref, dig, is_active, labels_of, name_of, ref, some
+from .._common.podlog import unpack
+from .._common.writing import json_text
+from .._serve.host import Host
 from .._serve.on_cluster import PURGING
-from .._serve.on_host import Host, HostService
+from .._serve.on_host import HostService
 from .._settings.setting import Settings
 from .._tier import layout
 from . import manifests
 from .jobs import run_job
-from .live import LiveService, service_folder
+from .live import LiveService
+from .purge_record import PurgeRecord
 
-LIMITS = "Files were unlinked and memory was released; neither was overwritten. Snapshots and backups were not touched."
 Say = Callable[[str], None]
-
-
-def _now() -> str:
-    return f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _announce(settings: Settings, say: Say, start_seconds: float | None, check_mode: bool) -> None:
@@ -43,58 +40,6 @@ def _announce(settings: Settings, say: Say, start_seconds: float | None, check_m
         if not check_mode:
             raise UserError(f"nothing was changed. {downtime} {consent}")
         say(consent)
-
-
-class Record:
-    """Written before anything is stopped and after each step, so that a purge which is killed shows as unverified."""
-
-    def __init__(self, settings: Settings, place: str, by: str) -> None:
-        self.path = service_folder(settings) / f"purge-{datetime.now(timezone.utc):%Y%m%d-%H%M%S-%f}.json"
-        self.content: dict[str, Any] = {"service": settings["service_name"], "place": place, "by": by, "limits": LIMITS}
-        self.content |= {"began_at": _now(), "verified": False, "serving_again_at": None, "servers_ended": []}
-        self.content |= {"volumes": {}, "problems": [], "restart_problems": []}
-        self._save()
-
-    def _save(self) -> None:
-        write_files(self.path.parent, {self.path.name: json_text(self.content)})
-
-    def add(self, **facts: Any) -> None:
-        """A full disk must not leave the service stopped, so only `result` complains of one."""
-        self.content |= facts
-        with suppress(UserError):
-            self._save()
-
-    @contextmanager
-    def step(self, kind: str = "problems") -> Iterator[None]:
-        """A failure is noted, and the service is still started again."""
-        try:
-            yield
-        except UserError as error:
-            self.add(**{kind: [*self.content[kind], str(error)]})
-
-    def judge(self, volumes: dict[str, Any]) -> None:
-        problems = list(self.content["problems"])
-        for name, volume in volumes.items():
-            problems += [f"{name}: {error}." for error in volume["errors"]]
-            if volume["files_left"]:
-                problems.append(f"{name} still holds {words.plural(volume['files_left'], 'file')}.")
-        self.add(volumes=volumes, problems=problems, verified=not problems, finished_at=_now())
-
-    def result(self) -> dict[str, Any]:
-        content = self.content
-        problems = content["problems"] + content["restart_problems"]
-        try:
-            self._save()
-        except UserError as error:
-            problems.append(f"its record is incomplete: {error}")
-        if problems:
-            state = "the cache was erased, but" if content["verified"] else "THE PURGE IS NOT VERIFIED."
-            raise UserError(f"{state} {' '.join(problems)} The record is {self.path}.")
-        files = sum(volume["files_erased"] for volume in content["volumes"].values())
-        summary = (
-            f"Ended {words.plural(len(content['servers_ended']), 'server')} and erased {words.plural(files, 'file')}"
-        )
-        return {"changed": True, "record": content, "path": str(self.path), "summary": f"{summary}; none is left."}
 
 
 def _user() -> str:
@@ -114,7 +59,7 @@ def purge_on_host(host: Host) -> dict[str, Any]:
     _announce(settings, host.say, live.start_seconds, host.check_mode)
     if host.check_mode:
         return {"changed": True}
-    record, volumes = Record(settings, settings["host"], _user()), {}
+    record, volumes = PurgeRecord(settings, settings["host"], _user()), {}
     with record.step():
         found = host.ask("purge", group=place.group)
         volumes = found["volumes"]
@@ -122,7 +67,7 @@ def purge_on_host(host: Host) -> dict[str, Any]:
     record.judge(volumes)
     with record.step("restart_problems"):
         place.apply(spec)
-        record.add(serving_again_at=_now())
+        record.add(serving_again_at=stamp_now())
     return record.result()
 
 
@@ -168,9 +113,8 @@ def _erased(live: LiveService, volume: Object) -> Goal:
 def _require_no_readers(live: LiveService, own_too: bool) -> None:
     claims, own = set(map(name_of, live.claims)), set() if own_too else set(map(name_of, live.pods))
     pods = [pod for pod in live.cluster.list("Pod", live.namespace) if is_active(pod) and name_of(pod) not in own]
-    if readers := [
-        p for p in pods if layout.claims_of(p) & claims and layout.KEEPER not in p["metadata"].get("labels", {})
-    ]:
+    mounting = (pod for pod in pods if layout.claims_of(pod) & claims)
+    if readers := [pod for pod in mounting if layout.KEEPER not in labels_of(pod)]:
         raise UserError(f"{some(readers)} has the cache mounted, and may hold or need what is in it. Stop that first.")
 
 
@@ -186,7 +130,7 @@ def _set_aside(live: LiveService) -> None:
         raise UserError(f"{words.series(left[:5])} could not be moved. Check its owner and permissions.")
 
 
-def _keep_in_cluster(live: LiveService, record: Record) -> None:
+def _keep_in_cluster(live: LiveService, record: PurgeRecord) -> None:
     """A controller may keep no files. It is made before the purge and sealed after it, and outlasts the service."""
     name = f"{live.name}-{record.path.stem}"
     metadata = {"name": name, "namespace": live.namespace, "labels": {"kvtier.offload/purged": live.name}}
@@ -214,7 +158,7 @@ def purge_on_cluster(live: LiveService) -> dict[str, Any]:
         live.have(manifests.code(live))
     notes, pods = dig(live.found, "metadata", "annotations", default={}), place.pods()
     restarts, local = notes.get(layout.STOP) != "true" or PURGING in notes, _own_volumes(live, pods)
-    record, volumes = Record(live.settings, f"{cluster.url}, namespace {live.namespace}", _cluster_user(live)), {}
+    record, volumes = PurgeRecord(live.settings, f"{cluster.url}, namespace {live.namespace}", _cluster_user(live)), {}
     _keep_in_cluster(live, record)
     with record.step():
         place.stop({PURGING: record.content["began_at"]} if restarts else {})
@@ -226,7 +170,7 @@ def purge_on_cluster(live: LiveService) -> dict[str, Any]:
     with record.step("restart_problems"):
         if restarts:
             place.resume()
-            record.add(serving_again_at=_now())
+            record.add(serving_again_at=stamp_now())
     with record.step():
         if live.claims:
             volumes = unpack(

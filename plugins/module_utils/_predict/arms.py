@@ -10,6 +10,7 @@ from typing import Any
 
 from .._common.memory import uncollected
 from .._common.stats import percentile
+from .._common.summary import Served, summarise
 from .._common.vllm import VLLM
 from .._crossover.costs import Costs
 from .._geometry.layout import Geometry
@@ -24,7 +25,6 @@ from .footprint import Footprint
 from .job import Job, Jobs
 from .offload import Offload
 from .replay import Load, Replay
-from .summary import Served, summarise
 
 
 @dataclass(frozen=True)

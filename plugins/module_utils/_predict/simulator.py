@@ -16,7 +16,7 @@ from statistics import median
 from typing import Any
 
 from .._common.errors import UserError
-from .._probe.run import die_with_parent
+from .._common.processes import die_with_parent
 from .._trace.workload import Workload
 from .arms import Arm, Prediction, predict
 from .replay import Load

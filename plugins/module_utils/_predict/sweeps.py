@@ -8,8 +8,8 @@ from typing import Any
 
 from .._common.vllm import VLLM
 from .._geometry.layout import Geometry
-from .._results import verdict
 from .._settings.sizing import MAX_CONCURRENCY
+from . import verdict
 from .arms import Arm
 from .device import DeviceSpec
 from .replay import Load

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._cluster.kinds import KINDS
-from .._cluster.objects import Ref, condition
 from .._cluster.packages import OPENSHIFT, is_older, version
+from .._cluster.removal import RUN_KINDS
 from .._cluster.survey import Survey
-from .._cluster.teardown import RUN_KINDS
-from .finding import Finding, warning
+from .._common.finding import Finding, warning
+from .._common.objects import Ref, condition
 
 _OLM = {"create": "Namespace OperatorGroup Subscription", "update": "InstallPlan"}
 _RIGHTS = {
@@ -49,10 +48,6 @@ def rights(survey: Survey, stage: str) -> Iterator[Finding]:
         needs = [(verb, kind, namespace, "") for verb in ("create", "list", "delete") for kind in RUN_KINDS]
         needs += [("list", "Pod", namespace, ""), ("list", "Event", namespace, ""), ("get", "Pod", namespace, "log")]
         needs += [] if cluster.get(Ref("Namespace", namespace)) else [("create", "Namespace", "", "")]
-    if denied := [
-        f"{verb} {KINDS[kind].plural}{sub and '/'}{sub}"
-        for verb, kind, where, sub in needs
-        if not cluster.may(verb, kind, where, sub)
-    ]:
+    if denied := cluster.denied(needs):
         role = "cluster-admin" if stage in _RIGHTS else f"an admin of the namespace {namespace}"
-        yield Finding(f"For {stage}, this account may not {', '.join(denied)}", f"Grant those, or log in as {role}")
+        yield Finding(f"For {stage}, this account may not {denied}", f"Grant those, or log in as {role}")

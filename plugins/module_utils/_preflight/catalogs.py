@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from .._cluster.objects import Object, Ref, dig, is_ours, name_of, namespace_of, ref, some
 from .._cluster.packages import OPENSHIFT_AI, PACKAGES, Installation, is_older, subscription_spec
 from .._cluster.survey import Survey
 from .._common.errors import suggestion
-from .finding import Finding, warning
+from .._common.finding import Finding, warning
+from .._common.objects import Object, Ref, dig, is_ours, name_of, namespace_of, ref, some
 
 
 def _channels(survey: Survey, spec: Object) -> dict[str, str]:

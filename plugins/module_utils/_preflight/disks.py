@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._cluster.objects import Object, dig, is_ours, labels_of, name_of, ref, taints_of
+from .._cluster.pods import tolerating
 from .._cluster.survey import Survey
-from .finding import Finding, warning
+from .._common.finding import Finding, warning
+from .._common.objects import Object, dig, is_ours, labels_of, name_of, ref, taints_of
 
 _HOSTNAME = "kubernetes.io/hostname"
 _ODF_TAINT = "node.ocs.openshift.io/storage"
@@ -89,7 +90,7 @@ class Disks:
             "devices": self.count,
             "on_every_node": self.count == len(self.paths) * len(hosts),
             "node_terms": [{"matchExpressions": [{"key": _HOSTNAME, "operator": "In", "values": hosts}]}],
-            "taints": sorted(taints_of(self.nodes)),
+            "tolerations": tolerating(sorted(taints_of(self.nodes))),
         }
 
     def _discovered(self, node: str) -> dict[str, Object]:

@@ -5,29 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._benchmark.attempts import is_resumed
+from .._cluster.gateway import GATEWAY, admits, admitted, made_with
 from .._cluster.merges import settings_in
-from .._cluster.objects import (
-    Object,
-    Ref,
-    condition,
-    dig,
-    gpus_of,
-    is_ours,
-    labels_of,
-    name_of,
-    namespace_of,
-    ref,
-)
+from .._cluster.nodes import free_on
 from .._cluster.survey import Survey
 from .._cluster.teardown import MONITORING
 from .._common import words
 from .._common.errors import UserError
-from .._serve.capacity import free_on
-from .finding import Finding, warning
+from .._common.finding import Finding, warning
+from .._common.objects import Ref, condition, dig, gpus_of, is_ours, labels_of, name_of, ref
+from .._evidence.attempts import is_resumed
+from .._service.service import memory_bytes
 
 PACKAGES = ["nfd", "gpu-operator-certified", "openshift-cert-manager-operator", "rhcl-operator", "rhods-operator"]
-GATEWAY = Ref("Gateway", "openshift-ai-inference", "openshift-ingress")
 _CONTROLLER = "openshift.io/gateway-controller/v1"
 _FEATURES = "feature.node.kubernetes.io/"
 
@@ -35,12 +25,6 @@ _FEATURES = "feature.node.kubernetes.io/"
 def _gateway_settings(survey: Survey) -> str:
     names = ("gateway_service_type", "gateway_hostname", "gateway_tls_secret")
     return ", ".join(f"kvtier_{name}={survey.settings[name] or ''}" for name in names)
-
-
-def _admitted(gateway: Object | None) -> list[str]:
-    listener = dig(gateway, "spec", "listeners", default=[{}])[0]
-    rule = dig(listener, "allowedRoutes", "namespaces", "selector", "matchExpressions", default=[{}])[0]
-    return list(rule.get("values", []))
 
 
 def facts(survey: Survey) -> dict[str, Any]:
@@ -52,7 +36,7 @@ def facts(survey: Survey) -> dict[str, Any]:
         "has_other_gpu_stack": survey.installed("gpu-operator-certified").is_outside_olm,
         # Namespaces that were admitted earlier stay so.
         "route_namespaces": sorted(
-            {*_admitted(gateway), survey.settings["namespace"], survey.settings["service_namespace"]}
+            {*admitted(gateway), survey.settings["namespace"], survey.settings["service_namespace"]}
         ),
         "gateway_settings": _gateway_settings(survey),
         "gateway_class": dig(gateway, "spec", "gatewayClassName") or next(iter(classes), GATEWAY.name),
@@ -85,23 +69,19 @@ def gpus(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def admits(gateway: Object, namespace: str) -> bool:
-    """False only if it is plain that no listener does."""
-    if is_ours(gateway) and _admitted(gateway):
-        return namespace in _admitted(gateway)
-    rules = [dig(each, "allowedRoutes", "namespaces", "from", default="Same") for each in gateway["spec"]["listeners"]]
-    return namespace == namespace_of(gateway) or set(rules) != {"Same"}
-
-
 def services(survey: Survey) -> Iterator[Finding]:
     settings, gateway = survey.settings, survey.find(GATEWAY)
     if not survey.cluster.serves("GatewayClass"):
         yield Finding("The cluster has no Gateway API", "Upgrade OpenShift")
     if gateway and not is_ours(gateway) and not admits(gateway, settings["namespace"]):
         yield warning(f"{GATEWAY} takes no routes from {settings['namespace']}", "Have its owners widen allowedRoutes")
-    made_with = dig(gateway, "metadata", "annotations", "kvtier.offload/settings", default=_gateway_settings(survey))
-    if made_with != _gateway_settings(survey) and condition(gateway, "Programmed").get("status") == "True":
-        yield Finding(f"{GATEWAY} is serving, and was made with {made_with}", "Give the same, or delete it first")
+    if (
+        made_with(gateway) not in ("", _gateway_settings(survey))
+        and condition(gateway, "Programmed").get("status") == "True"
+    ):
+        yield Finding(
+            f"{GATEWAY} is serving, and was made with {made_with(gateway)}", "Give the same, or delete it first"
+        )
     if (secret := settings["gateway_tls_secret"]) and not survey.cluster.get(Ref("Secret", secret, GATEWAY.namespace)):
         yield Finding(
             f"kvtier_gateway_tls_secret: {GATEWAY.namespace} has no Secret {secret}", "Create it, or unset that"
@@ -120,14 +100,13 @@ def serving(survey: Survey) -> Iterator[Finding]:
     settings, nodes = survey.settings, survey.chosen_nodes()
     if is_resumed(settings):
         return
-    # KServe's own sample gives /dev/shm this much, and it counts against the pod's memory.
-    needed = 1.2 * settings["cpu_size"] + 2**30
+    needed = memory_bytes(settings, settings["cpu_size"], settings["tensor_parallel"] or 1)
     most = max((free_on(survey, node)["memory"] for node in nodes or survey.all("Node")), default=0)
     if most < needed:
         yield Finding(
-            f"A CPU tier of {words.size(settings['cpu_size'])} needs {words.size(needed)} of memory on one node, and "
+            f"A server with a CPU tier of {words.size(settings['cpu_size'])} needs {words.size(needed)} of memory, and "
             f"the most that a{' GPU' if nodes else 'ny'} node has free is {words.size(max(0, most))}",
-            "Lower kvtier_cpu_size, or free memory",
+            "Lower kvtier_cpu_size or kvtier_server_memory, or free memory",
         )
     if 0 < (offered := max(map(gpus_of, nodes), default=0)) < (settings["tensor_parallel"] or 1):
         yield Finding(

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._cluster import ceph
-from .._cluster.objects import Object, Ref, dig, labels_of, name_of, ref
 from .._cluster.probe_plan import BUILD_THE_IMAGE, ProbePlan, is_on_cluster
 from .._cluster.survey import Survey
+from .._common.finding import Finding, warning
+from .._common.objects import Object, Ref, dig, labels_of, name_of, ref
 from .._probe.bucket import ACCESS_KEY, SECRET_KEY
 from .._settings.setting import Settings
-from .finding import Finding, warning
 
 _INTERNAL_REGISTRY = "image-registry.openshift-image-registry.svc:5000/"
 

@@ -9,9 +9,9 @@ from typing import Any
 from .._cluster.api import Forbidden
 from .._cluster.survey import Survey
 from .._common.errors import UserError
+from .._common.finding import Finding, refuse
 from .._settings.resolve import provisioned_classes
 from . import access, catalogs, platform, probe, storage
-from .finding import Finding
 
 STAGES = ("storage", "platform", "assess", "serving")
 Check = Callable[[Survey], Iterable[Finding]]
@@ -52,8 +52,6 @@ def preflight(survey: Survey, stages: list[str], say: Callable[[str], None]) -> 
     cautions = [str(each) for each in dict.fromkeys(findings) if not each.is_problem]
     for caution in cautions:
         say(f"Warning: {caution}")
-    if problems:
-        listed = "".join(f"\n{number}. {problem}" for number, problem in enumerate(problems, 1))
-        raise UserError(f"Nothing was changed. Preflight found:{listed}")
+    refuse(problems, "Nothing was changed. Preflight found")
     facts = {"storage": storage.facts, "platform": platform.facts}
     return {"cautions": cautions, **{stage: facts[stage](survey) for stage in stages if stage in facts}}

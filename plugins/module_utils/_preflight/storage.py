@@ -7,11 +7,12 @@ from typing import Any
 
 from .._cluster import ceph
 from .._cluster.merges import records
-from .._cluster.objects import Object, Ref, dig, is_ours, name_of, namespace_of, ref
 from .._cluster.survey import Survey
+from .._common.finding import Finding, warning
+from .._common.objects import Object, Ref, dig, is_ours, name_of, namespace_of, ref
+from .._govern.classes import OPENED_LUKS, encrypts
 from .._settings.resolve import provisioned_classes
 from .disks import Disks
-from .finding import Finding, warning
 
 PROVIDERS = {"lvms": ["lvms-operator"], "lso": ["local-storage-operator"], "none": []}
 
@@ -45,22 +46,33 @@ def _lvm_cluster(survey: Survey) -> Object | None:
     return next((each for each in survey.all("LVMCluster") if namespace_of(each) == namespace), None)
 
 
+def _is_external(storage_cluster: Object | None) -> bool:
+    return bool(dig(storage_cluster, "spec", "externalStorage", "enable"))
+
+
 def _odf_facts(survey: Survey) -> dict[str, Any]:
     existing = survey.first("StorageCluster")
     name = name_of(existing) if existing else "ocs-storagecluster"
-    external = bool(dig(existing, "spec", "externalStorage", "enable"))
+    external = _is_external(existing)
     wanted = survey.find(Ref("StorageClass", survey.settings["cephfs_name"]))
     placement = {
         "failureDomain": dig(existing, "status", "failureDomain"),
         "deviceClass": dig(existing, "status", "defaultCephDeviceClass"),
     }
+    is_single, cache = survey.settings["cephfs_copies"] == 1, survey.settings["cephfs_name"]
+    # One copy needs a filesystem of its own: as an added pool it would stall ODF's main one.
+    filesystem, pool = (cache, "data") if is_single else (f"{name}-cephfilesystem", cache)
+    base_class = dig(existing, "spec", "managedResources", "cephFilesystems", "storageClassName") or f"{name}-cephfs"
     return {
         "name": name,
+        "single_copy": is_single,
+        "filesystem": filesystem,
+        "pool": pool,
+        "pool_parameters": {} if external else {"fsName": filesystem, "pool": f"{filesystem}-{pool}"},
         "namespace": namespace_of(existing) if existing else survey.installed("odf-operator").namespace,
         "make": _makes_odf(survey),
         "external": external,
-        "base_class": dig(existing, "spec", "managedResources", "cephFilesystems", "storageClassName")
-        or f"{name}-cephfs",
+        "base_class": base_class,
         "class_is_theirs": bool(wanted) and not is_ours(wanted),
         "placement": {key: value for key, value in placement.items() if value},
         "volume": _odf_disks(survey).facts(),
@@ -81,6 +93,11 @@ def nvme(survey: Survey) -> Iterator[Finding]:
     if settings["nvme_provider"] == "none":
         return
     yield from _nvme_disks(survey).findings("kvtier_nvme_provider")
+    if settings["require_encryption"] and not all(disk.startswith(OPENED_LUKS) for disk in settings["nvme_disks"]):
+        yield Finding(
+            "kvtier_require_encryption is set, and neither LVMS nor the Local Storage Operator encrypts",
+            f"Have the nodes open the disks with LUKS, and give kvtier_nvme_disks their names under {OPENED_LUKS}",
+        )
     if survey.find(Ref("StorageClass", nvme_class(survey))) and not _nvme_disks(survey).holder:
         yield Finding(f"StorageClass {nvme_class(survey)} exists for something else", "Choose another kvtier_nvme_name")
     if settings["nvme_provider"] == "lvms" and survey.all("LVMCluster") and not _lvm_cluster(survey):
@@ -114,7 +131,7 @@ def _copies(survey: Survey) -> Iterator[Finding]:
         yield Finding(cause, "Keep 3, or consent with kvtier_allow_single_copy: true")
     if copies == 1 and settings["environment"] == "production":
         yield Finding("One copy is not for production", "Set kvtier_cephfs_copies to 3")
-    if dig(existing, "spec", "externalStorage", "enable"):
+    if _is_external(existing):
         yield Finding(
             "ODF is external, so its own pool decides the number of copies", "Ask its administrators", copies != 3
         )
@@ -131,6 +148,11 @@ def cephfs(survey: Survey) -> Iterator[Finding]:
     if settings["cephfs_provider"] == "none":
         return
     yield from _copies(survey)
+    if settings["require_encryption"] and existing and not (_is_external(existing) or encrypts(existing)):
+        yield Finding(
+            f"{ref(existing)} is not encrypted, and kvtier_require_encryption is set",
+            "Use another storage class: encryption is chosen when ODF is installed",
+        )
     if (named := survey.find(Ref("StorageClass", settings["cephfs_name"]))) and not is_ours(named):
         is_cephfs = named["provisioner"].endswith(ceph.CEPHFS_DRIVER)
         cause = f"{ref(named)} exists already" + (", and is used as it is" if is_cephfs else ", and is not CephFS")

@@ -2,39 +2,19 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import json
 import signal
 import sys
 import time
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError
+from .._common.podlog import FAILURE, pack
 from .bucket import Bucket
 from .jobs import read_shape
 from .run import find_fio, measure, probe
-
-FAILURE = "kvtier-failure "
-_DATA, _CHECKSUM = "kvtier-data ", "kvtier-sha256 "
-_LINE = 4000
-
-
-def pack(result: Mapping[str, Any]) -> str:
-    data = base64.b64encode(zlib.compress(json.dumps(result).encode())).decode()
-    lines = [_DATA + data[start : start + _LINE] for start in range(0, len(data), _LINE)]
-    return "\n".join([*lines, _CHECKSUM + hashlib.sha256(data.encode()).hexdigest()])
-
-
-def unpack(log: str) -> dict[str, Any]:
-    lines = log.splitlines()
-    data = "".join(line.removeprefix(_DATA) for line in lines if line.startswith(_DATA))
-    if _CHECKSUM + hashlib.sha256(data.encode()).hexdigest() not in lines:
-        raise UserError("its result does not match its checksum: the pod's log was cut or rotated. Run this again.")
-    return dict(json.loads(zlib.decompress(base64.b64decode(data))))
 
 
 def meet(folder: Path, node: str, nodes: int, seconds: float) -> None:

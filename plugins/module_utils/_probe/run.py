@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import platform
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._common.errors import UserError
-from .._common.processes import on_parent_death
+from .._common.processes import die_with_parent
 from .directory import Directory
 from .jobs import Shape, Store, job_file, section
 from .redaction import scrub
@@ -26,11 +25,6 @@ def find_fio(first_in: str | None = None) -> str:
     if not fio:
         raise UserError(f"fio is not installed on {platform.node()}. Run `dnf install fio` or `apt install fio` there.")
     return fio
-
-
-def die_with_parent() -> None:
-    """Called in a child. An orphaned fio would go on loading the storage, and making files."""
-    on_parent_death(signal.SIGKILL)
 
 
 def _run_fio(fio: str, store: Store, name: str, job_file: str, seconds: int) -> dict[str, str]:

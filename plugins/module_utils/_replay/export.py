@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .._client.aiperf import PHASES, RECORDS, SUMMARY
-from .._cluster.objects import dig
 from .._common.errors import UserError, about
+from .._common.objects import dig
 from .._common.reading import json_records, open_text, read_json
 from .._common.values import choice, integer_field, mapping, number, number_field, required
 from .records import Record, Replay

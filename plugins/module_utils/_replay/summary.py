@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from .._common.stats import percentile
-from .._predict.summary import Served, summarise
+from .._common.summary import Served, summarise
 from .records import Record, Replay
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .._common import words
+from .._predict import verdict
 from .._predict.bottleneck import MEANINGS
-from .._results import verdict
 from .._results.recommendation import Results, load_words
 from . import plots, sizing
 from .document import Block, Heading, Items, Paragraph, Plot, Table

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .._client import aiperf
 from .._common import words
 from .._measured.criteria import times
 from .._results.recommendation import Results
@@ -20,7 +21,7 @@ _CRITERIA = {
     "latency_targets": "Latency targets",
     "restores": "Restores are right",
 }
-_ENGINES = {"aiperf": "AIPerf 0.13.0", "builtin": "the collection's own token-id client, not AIPerf"}
+_ENGINES = {"aiperf": f"AIPerf {aiperf.VERSION}", "builtin": "the collection's own token-id client, not AIPerf"}
 _ANSWERS = {True: "yes", False: "NO", None: "not shown"}
 Arms = Mapping[str, Mapping[str, Any]]
 
@@ -58,9 +59,8 @@ def criteria(results: Results) -> Iterator[Block]:
     yield Heading("Which arms pass?")
     yield Paragraph(
         f"At concurrency {advice['concurrency']} on {words.plural(advice['replicas'], 'replica')}. A criterion is "
-        "inconclusive when its 95% interval, in brackets, spans the threshold. With no latency "
-        "targets, an arm can only "
-        "be faster."
+        "inconclusive when its 95% interval, in brackets, spans the threshold. With no latency targets, an arm can "
+        "only be faster."
     )
     rows, verdicts = list[list[str]](), list[int]()
     for arm, each in judged.items():
@@ -150,9 +150,8 @@ def arms(results: Results) -> Iterator[Block]:
     yield Heading("How did each configuration do?")
     yield Paragraph(
         f"Each arm ran on vLLM {setup['vllm']}{' and the ' + setup['gpu'] if setup['gpu'] else ''}, "
-        "from a cold start on "
-        f"storage of its own, for {settings['kvtier_duration']:,g} s, with pauses {pause}. The requests came from "
-        f"{_ENGINES[setup['engine']]}. {setup['routing']}"
+        f"from a cold start on storage of its own, for {settings['kvtier_duration']:,g} s, with pauses {pause}. "
+        f"The requests came from {_ENGINES[setup['engine']]}. {setup['routing']}"
     )
     if plot := measured_plots.arms(results, list(by_load(results))):
         yield Plot(plot, "The measured arms. Diamonds are the predictions; invalid arms are left out.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._common import words
 from .._results.recommendation import Results
-from .plots import as_svg, colour_of, new_figure
+from .plots import INK, as_svg, colour_of, new_figure
 
 _PANELS = {
     "requests_per_second": "Requests a second (higher is better)",
@@ -53,7 +53,7 @@ def arms(results: Results, loads: Sequence[tuple[Results, Mapping[str, Any]]]) -
                     list(predicted),
                     list(predicted.values()),
                     "D",
-                    color="#1c2430",
+                    color=INK,
                     markerfacecolor="white",
                     markersize=4,
                 )
@@ -64,7 +64,7 @@ def arms(results: Results, loads: Sequence[tuple[Results, Mapping[str, Any]]]) -
             axes.grid(axis="x", visible=False)
             axes.margins(x=0.3 if len(loads) == 1 else 0.03, y=0.2)
         if target := results["inputs"]["kvtier_ttft_target"]:
-            panels[1].axhline(target, color="#1c2430", linestyle=":", linewidth=1.2, label="your target")
+            panels[1].axhline(target, color=INK, linestyle=":", linewidth=1.2, label="your target")
         panels[1].set_xlabel("Concurrency on replicas")
         figure.legend(*panels[1].get_legend_handles_labels(), loc="outside right upper")
         return as_svg(figure)

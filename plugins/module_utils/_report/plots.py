@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .._common import words
-from .._results import verdict
+from .._predict import verdict
 from .._results.recommendation import Results
 
 if TYPE_CHECKING:
@@ -46,6 +46,9 @@ def new_figure(height: float) -> Iterator[Figure]:
         yield Figure(figsize=(9, height), layout="constrained")
 
 
+INK = "#1c2430"
+
+
 def as_svg(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
@@ -76,7 +79,7 @@ def restore_against_recompute(results: Results) -> str:
     with new_figure(4.3) as figure:
         axes, recompute = figure.subplots(), results["recompute_curve"]
         basis = "measured" if recompute["measured"] else results["engine"]["basis"]
-        _draw_curve(axes, recompute, f"recompute ({basis})", "#1c2430", linewidth=2.4)
+        _draw_curve(axes, recompute, f"recompute ({basis})", INK, linewidth=2.4)
         for name, tier in results["tiers"].items():
             colour = colour_of(results, name)
             if tier["restore_curve"]:
@@ -141,7 +144,7 @@ def hit_ratio(results: Results) -> str:
             points = [(point["capacity_tokens"], point["hit_ratio"]) for point in curve]
             # Leave out the long stretch of capacities that are too small to hit anything.
             rises = next((n for n, (_capacity, ratio) in enumerate(points) if ratio > 0.02 * points[-1][1]), 0)
-            axes.plot(*zip(*points[max(0, rises - 4) :]), line, color="#1c2430", label=label)
+            axes.plot(*zip(*points[max(0, rises - 4) :]), line, color=INK, label=label)
         stored = prompt["files_stored"] * results["geometry"]["file_bytes"]
         caches = {"none": ("GPU cache", results["headroom"]["kv_tokens"])}
         if stored:
@@ -167,7 +170,7 @@ def _grouped_bars(axes: Axes, results: Results, cases: list[verdict.Case], key: 
         axes.bar(places, heights, width, color=colour_of(results, name), label=name)
         for place, value, span in zip(places, values, spans):
             if span:
-                axes.vlines(place, *span[key], color="#1c2430", linewidth=0.8)
+                axes.vlines(place, *span[key], color=INK, linewidth=0.8)
             if value:
                 # Over the range's line, so that the figure is not read as its end.
                 axes.annotate(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from .._common import words
 from .._govern import rules
 from .._results.recommendation import Results
+from .._settings.operations import REVIEWS
 from .document import Block, Heading, Items, Paragraph, Table
 
 _MET, _UNMET = "Met", "Not met"
@@ -100,8 +101,7 @@ def sign_off(results: Results) -> Iterator[Block]:
             "have moved enough to repeat it.",
         ]
     )
-    reviews = ("retention_review", "security_review", "change_approval")
     yield Table(
         ["Decision", "Name", "Date", "Reference", "Record it in"],
-        [[review.replace("_", " ").capitalize(), "", "", "", f"kvtier_{review}"] for review in reviews],
+        [[each.name.replace("_", " ").capitalize(), "", "", "", f"kvtier_{each.name}"] for each in REVIEWS],
     )

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._common import words
+from .._predict import verdict
 from .._probe.jobs import MAX_FILES
-from . import verdict
 from .recommendation import Results
 
 _FEW_REQUESTS = 100

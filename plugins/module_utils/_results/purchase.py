@@ -7,7 +7,7 @@ from math import ceil
 from typing import Any
 
 from .._common import words
-from . import verdict
+from .._predict import verdict
 from .naming import arm_words, live_words
 
 Results = Mapping[str, Any]

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._common import words
-from . import verdict
+from .._predict import verdict
+from .._predict.verdict import Case, Summary
 from .naming import arm_words, live_words
 from .purchase import capacity_reason, purchase
-from .verdict import Case, Summary
 
 __all__ = ["Results", "arm_words", "load_words", "recommend"]
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
-from .._cluster.objects import GPU, Object, condition, dig, gpus_of, is_active, labels_of, name_of, taints_of
+from .._cluster.nodes import free_on, takes_pods
 from .._cluster.survey import Survey
 from .._common import words
+from .._common.objects import GPU, Object, gpus_of, labels_of, name_of
+from .._service.service import Service, is_wanted_gpu
 from .manifests import PRODUCT
-from .service import Service, is_wanted_gpu
 
 
 def gpu_nodes(survey: Survey) -> list[Object]:
@@ -18,34 +18,13 @@ def gpu_nodes(survey: Survey) -> list[Object]:
         node
         for node in survey.chosen_nodes()
         if gpus_of(node)
-        and condition(node, "Ready").get("status") == "True"
-        and not dig(node, "spec", "unschedulable")
-        and taints_of([node]) <= set(survey.settings["gpu_taints"])
+        and takes_pods(node, survey.settings["gpu_taints"])
         and (PRODUCT not in labels_of(node) or is_wanted_gpu(survey.settings, labels_of(node)[PRODUCT]))
     ]
 
 
 def products(survey: Survey) -> list[str]:
     return sorted({labels_of(node)[PRODUCT] for node in gpu_nodes(survey) if PRODUCT in labels_of(node)})
-
-
-def _requested(pods: Iterable[Object], resource: str) -> Any:
-    from kubernetes.utils.quantity import parse_quantity
-
-    containers = (each for pod in pods for each in pod["spec"]["containers"])
-    return sum(parse_quantity(dig(each, "resources", "requests", resource, default=0)) for each in containers)
-
-
-def free_on(survey: Survey, node: Object, leaving: Iterable[str] = ()) -> dict[str, float]:
-    """`leaving` are the uids of pods that will have gone."""
-    from kubernetes.utils.quantity import parse_quantity
-
-    pods = survey.cluster.list("Pod", fields=f"spec.nodeName={name_of(node)}")
-    staying = [pod for pod in pods if is_active(pod) and pod["metadata"]["uid"] not in leaving]
-    return {
-        name: float(parse_quantity(dig(node, "status", "allocatable", name, default=0)) - _requested(staying, name))
-        for name in (GPU, "memory", "cpu", "ephemeral-storage")
-    }
 
 
 def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> str | None:
@@ -56,8 +35,8 @@ def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> s
         seen = sorted({labels_of(node).get(PRODUCT, "unnamed") for node in survey.chosen_nodes() if gpus_of(node)})
         return (
             "No node that is Ready and free of other taints offers the GPU of kvtier_gpu (found: "
-            f"{', '.join(seen) or 'none'})."
-            " Run the platform playbook, or check kvtier_gpu, kvtier_gpu_node_selector and kvtier_gpu_taints."
+            f"{', '.join(seen) or 'none'}). Run the platform playbook, or check kvtier_gpu, kvtier_gpu_node_selector "
+            "and kvtier_gpu_taints."
         )
     free = {name_of(node): free_on(survey, node, list(leaving)) for node in nodes}
     if (
@@ -77,6 +56,5 @@ def shortage(survey: Survey, service: Service, leaving: Iterable[str] = ()) -> s
     return (
         f"Arm {service.arm} needs {words.plural(service.replicas, 'replica')} of {words.plural(service.gpus, 'GPU')}, "
         f"{words.size(service.memory_bytes)} and {service.cores:g} cores, and only this is free: {has}. Wait "
-        "for room, or "
-        "lower kvtier_replicas, kvtier_cpu_size, kvtier_server_memory or kvtier_server_cpus."
+        "for room, or lower kvtier_replicas, kvtier_cpu_size, kvtier_server_memory or kvtier_server_cpus."
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._cluster.objects import Object
+from .._common.objects import Object
 from .._tier.layout import KEEPER, PORT
 
 AUTHENTICATION = "security.opendatahub.io/enable-auth"

@@ -27,10 +27,8 @@ def scrub(log: str) -> str:
 def shortened(log: str) -> str:
     if len(log) <= 2 * _KEPT_CHARACTERS:
         return log
-    return (
-        f"{log[:_KEPT_CHARACTERS]}\n[{len(log) - 2 * _KEPT_CHARACTERS:,} characters left "
-        f"out]\n{log[-_KEPT_CHARACTERS:]}"
-    )
+    left_out = len(log) - 2 * _KEPT_CHARACTERS
+    return f"{log[:_KEPT_CHARACTERS]}\n[{left_out:,} characters left out]\n{log[-_KEPT_CHARACTERS:]}"
 
 
 def last_words(log: str) -> str:

@@ -6,18 +6,18 @@ import re
 import shlex
 import time
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
 
-from .._cluster.objects import GPU, SERVICE, Object
-from .._cluster.pods import literal, tolerations
-from .._results.evidence import digest
+from .._cluster.pods import literal, tolerating
+from .._common.objects import GPU, SERVICE, Object
+from .._evidence.evidence import digest
+from .._service.service import GIB, Service
 from .._tier import layout
 from . import sidecar
 from .isolation import network_policy
 from .scheduler import scheduler_config
-from .service import GIB, Service
 
 PRODUCT = "nvidia.com/gpu.product"
 # In each pod's environment: a hash of the spec that it was made from.
@@ -56,7 +56,6 @@ class Manifests:
     image: str
     products: Sequence[str]
     hf_token: str | None = field(default=None, repr=False)
-    labels: Mapping[str, str] = field(default_factory=dict)
     # What a tier with no size of its own is expected to need.
     expected_bytes: float = 0
     # Not a trial's, so its tiers need retention.
@@ -67,7 +66,7 @@ class Manifests:
         return {
             "name": f"{name}{suffix and '-'}{suffix}",
             "namespace": self.namespace,
-            "labels": {SERVICE: name, **self.labels},
+            "labels": {SERVICE: name},
         }
 
     @property
@@ -180,7 +179,7 @@ class Manifests:
         optional = {
             "nodeSelector": settings["gpu_node_selector"],
             "affinity": self.products and {"nodeAffinity": required},
-            "tolerations": tolerations(settings),
+            "tolerations": tolerating(settings["gpu_taints"]),
             "imagePullSecrets": settings["image_pull_secret"] and [{"name": settings["image_pull_secret"]}],
         }
         return {

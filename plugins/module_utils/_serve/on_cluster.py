@@ -5,12 +5,20 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime
 from typing import Any
 
 from .._cluster.api import ApiError
 from .._cluster.changes import Changes, overlay
-from .._cluster.objects import (
+from .._cluster.converge import converge
+from .._cluster.gateway import GATEWAY, admits
+from .._cluster.pods import restricted_namespace
+from .._cluster.probe_plan import ProbePlan
+from .._cluster.removal import remove_all, service_objects
+from .._cluster.survey import Survey
+from .._cluster.wait import Expectation, Goal, State, Waiter, current, describe
+from .._common.clock import seconds_of
+from .._common.errors import UserError
+from .._common.objects import (
     ENVIRONMENT,
     OWNER,
     SERVICE,
@@ -20,25 +28,19 @@ from .._cluster.objects import (
     dig,
     is_active,
     is_ours,
+    is_ready,
     labels_of,
+    made_at,
     name_of,
     ref,
 )
-from .._cluster.pods import restricted_namespace
-from .._cluster.probe_plan import ProbePlan
-from .._cluster.survey import Survey
-from .._cluster.teardown import remove_all, service_objects
-from .._cluster.wait import Expectation, Goal, State, Waiter, current, describe
-from .._common.errors import UserError
-from .._preflight.platform import GATEWAY, admits
+from .._service.service import Service
 from .._tier.layout import GENERATION, STOP, began, state_name
 from . import logs
 from .capacity import products
 from .change import Live, Spec, Superseded
-from .converge import converge
 from .isolation import AUTHENTICATION
 from .manifests import SPEC_HASH, Manifests, workload_labels
-from .service import Service
 
 # On a service that a purge has stopped, so that the next one starts it again if this one is killed.
 PURGING = "kvtier.offload/purging"
@@ -110,13 +112,7 @@ def restarts_of(pod: Object) -> int:
 
 
 def _start_seconds(pod: Object) -> float:
-    times = (pod["metadata"]["creationTimestamp"], condition(pod, "Ready")["lastTransitionTime"])
-    made, ready = (datetime.strptime(each, "%Y-%m-%dT%H:%M:%SZ") for each in times)
-    return (ready - made).total_seconds()
-
-
-def _is_ready(pod: Object) -> bool:
-    return condition(pod, "Ready").get("status") == "True" and not dig(pod, "metadata", "deletionTimestamp")
+    return seconds_of(condition(pod, "Ready")["lastTransitionTime"]) - made_at(pod)
 
 
 def _is_alive(pod: Object) -> bool:
@@ -199,7 +195,7 @@ class ClusterService:
                 f"{self.ref} was not made by `serve`, and is left alone. Choose another kvtier_service_name."
             )
         pods = [] if _is_stopped(found) else self.pods()
-        ready = [pod for pod in pods if _is_ready(pod)]
+        ready = [pod for pod in pods if is_ready(pod)]
         return Live(
             found["spec"],
             is_serving=bool(ready),
@@ -242,7 +238,7 @@ class ClusterService:
             if _is_stopped(found) or _identity(found["spec"]) != _identity(spec):
                 raise Superseded
             view = current(found)
-            fresh = [pod for pod in pods if _is_ready(pod) and _spec_hash(pod["spec"]) == _spec_hash(spec["template"])]
+            fresh = [pod for pod in pods if is_ready(pod) and _spec_hash(pod["spec"]) == _spec_hash(spec["template"])]
             if dig(view, "conditions", "Ready", "status") == "True" and len(fresh) == len(pods) == spec["replicas"]:
                 return State("ready", done=True, found=[found])
             why = dig(view, "conditions", "Ready", "message") or describe(view)
@@ -297,7 +293,7 @@ class ClusterService:
         except UserError:
             # A trial's logs are still wanted, and its lease frees its GPUs.
             pods = self.pods() if self._changes.owner == "service" else []
-            if any(restarts_of(pod) and name_of(pod) not in settled for pod in pods) and not any(map(_is_ready, pods)):
+            if any(restarts_of(pod) and name_of(pod) not in settled for pod in pods) and not any(map(is_ready, pods)):
                 self.stop({})
             raise
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .service import Service
+from .._service.service import Service
 
 # The router raises any smaller block to this.
 _BLOCK_TOKENS = 64
@@ -14,11 +14,10 @@ def scheduler_config(service: Service) -> dict[str, Any]:
     """Every arm gets the same scorers, so that only the tiers differ. The prefix keeps KServe's weight of 3 in all."""
     geometry = service.model.geometry
     block_tokens = max(_BLOCK_TOKENS, geometry.block_tokens)
-    cpu_tokens = service.cpu_bytes / geometry.file_bytes / geometry.stored_files_per_token
     reach = {"maxPrefixTokensToMatch": geometry.max_context}
     producers: dict[str, dict[str, Any]] = {"gpu": reach}
     if service.cpu_bytes:
-        capacity = max(1, int(cpu_tokens / block_tokens))
+        capacity = max(1, int(service.cpu_tokens / block_tokens))
         producers["cpu"] = {
             **reach,
             "autoTune": False,

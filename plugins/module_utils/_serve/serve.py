@@ -9,23 +9,27 @@ from typing import Any
 
 from .._assess.inputs import sized_model
 from .._cluster.changes import Changes
-from .._cluster.objects import ENVIRONMENT, Ref, dig
 from .._cluster.survey import Survey
 from .._cluster.wait import Waiter
+from .._common.arms import arm_with
 from .._common.errors import UserError, about
+from .._common.finding import refusal, refuse
+from .._common.objects import ENVIRONMENT, Ref, dig
+from .._evidence.evidence import Run
 from .._govern import classes, rules
 from .._govern.facts import facts_of
 from .._govern.record import EMPTY, new_record
-from .._results.evidence import Run
-from .._results.results import gather
+from .._measured.gather import gather
+from .._service.refusals import doubts, exposures, refusals
+from .._service.service import Service, can_serve
+from .._service.weights import find_weights, pinned
 from .._settings.setting import Settings
+from .._tier.layout import retention_name
 from . import capacity, on_cluster
 from .change import Change, Live
+from .host import Host
 from .manifests import Manifests
-from .on_host import Host, HostService, api_key, host_spec
-from .refusals import doubts, exposures, refusals, refuse
-from .service import Service, can_serve
-from .weights import find_weights, pinned
+from .on_host import HostService, api_key, host_spec
 
 Say = Callable[[str], None]
 
@@ -34,7 +38,7 @@ def _arm(settings: Settings) -> str:
     if settings["arm"]:
         return str(settings["arm"])
     if not settings["run_id"]:
-        return "+".join(["cpu", *(tier["name"] for tier in settings["tiers"] or [] if can_serve(tier))])
+        return arm_with(tier["name"] for tier in settings["tiers"] or [] if can_serve(tier))
     with about("kvtier_run_id"):
         advice = gather(Run(Path(settings["results_dir"]) / settings["run_id"]))["recommendation"]
         if advice["basis"] != "measured" or not advice["settings"]:
@@ -121,6 +125,25 @@ def _judged(
     ]
 
 
+def _present(survey: Survey, place: on_cluster.ClusterService, change: Change, hf_token: str | None) -> dict[str, Any]:
+    settings, namespace = survey.settings, place.ref.namespace
+    service, live = wanted_service(settings, change.say), place.live()
+    no_room = capacity.shortage(survey, service, [pod["metadata"]["uid"] for pod in place.pods()])
+    problems = [*on_cluster.obstacles(survey, service, namespace), *filter(None, [no_room])]
+    try:
+        manifests = replace(on_cluster.manifests_for(survey, service, namespace, hf_token), is_lasting=True)
+        earlier = place.records().get("current", EMPTY)
+        record, unmet = _judged(survey, manifests, earlier, _is_production(settings, live))
+    except UserError as error:
+        raise refusal([*problems, str(error)]) from None
+    refuse(problems + unmet)
+    result = change.to(manifests.spec(), lambda: place.prepare(manifests))
+    changed = place.mark() | _record(change, record) | result["changed"]
+    if service.tiers and not survey.cluster.get(Ref("CronJob", retention_name(service.name), namespace)):
+        change.say("Warning: nothing deletes from the storage tiers until the operate playbook has been run.")
+    return {**result, "changed": changed, "model": service.served_name, "arm": service.arm}
+
+
 def serve_on_cluster(survey: Survey, wait: Waiter, hf_token: str | None) -> dict[str, Any]:
     settings, cluster = survey.settings, survey.cluster
     name, namespace = settings["service_name"], settings["service_namespace"]
@@ -128,23 +151,6 @@ def serve_on_cluster(survey: Survey, wait: Waiter, hf_token: str | None) -> dict
     labels = {ENVIRONMENT: "production"} if settings["environment"] == "production" else {}
     place = on_cluster.ClusterService(Changes(cluster, "service", wait.say), wait, name, namespace, {"labels": labels})
     change = Change(place, settings, wait.say, cluster.check_mode)
-    if settings["service_state"] != "present":
-        result = _without_a_spec(change)
-    else:
-        service, live = wanted_service(settings, wait.say), place.live()
-        no_room = capacity.shortage(survey, service, [pod["metadata"]["uid"] for pod in place.pods()])
-        problems = [*on_cluster.obstacles(survey, service, namespace), *filter(None, [no_room])]
-        try:
-            manifests = replace(on_cluster.manifests_for(survey, service, namespace, hf_token), is_lasting=True)
-            record, unmet = _judged(
-                survey, manifests, place.records().get("current", EMPTY), _is_production(settings, live)
-            )
-        except UserError as error:
-            unmet = [str(error)]
-        refuse(problems + unmet)
-        result = change.to(manifests.spec(), lambda: place.prepare(manifests))
-        changed = place.mark() | _record(change, record) | result["changed"]
-        result |= {"changed": changed, "model": service.served_name, "arm": service.arm}
-        if service.tiers and not cluster.get(Ref("CronJob", f"{name}-retention", namespace)):
-            wait.say("Warning: nothing deletes from the storage tiers until the operate playbook has been run.")
+    is_wanted = settings["service_state"] == "present"
+    result = _present(survey, place, change, hf_token) if is_wanted else _without_a_spec(change)
     return {**result, "urls": list(filter(None, [dig(cluster.get(place.ref), "status", "url")]))}

@@ -6,8 +6,8 @@ import json
 from base64 import b64encode
 from pathlib import PurePosixPath
 
-from .._cluster.objects import Object
 from .._cluster.pods import CONTAINER_SECURITY, code_archive, literal
+from .._common.objects import Object
 from .._tier import layout
 
 _CODE, _ARCHIVE, _RUN = "/kvtier/code", "kvtier.zip", str(PurePosixPath(layout.PIN_FILE).parent)

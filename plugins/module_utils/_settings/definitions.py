@@ -184,7 +184,7 @@ ROLE_SETTINGS = {
     "report": (*RUN, *_MIRROR),
     "serve": (
         *(*RUN, *MODEL, *STORAGE, *serving.SERVER, *serving.SERVICE, *operations.GOVERNANCE),
-        *(*cluster.CLUSTER, *_MIRROR),
+        *(*cluster.CLUSTER, *_MIRROR, *_named("gpu", "planned_replicas")),
     ),
     "operate": (*_LIVE_SERVICE, *operations.OPERATION, *_named("ttft_target", "allow_downtime")),
     "audit": (*_LIVE_SERVICE, operations.ENCRYPTION),
@@ -196,7 +196,7 @@ ROLE_SETTINGS = {
     "preflight": tuple(setting for setting in ALL if setting not in (*WORKLOAD, *cluster.TEARDOWN)),
     "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES, operations.ENCRYPTION),
     "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
-    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, serving.SERVICE[0], serving.DOWNTIME),
+    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, *_named("service_name"), serving.DOWNTIME),
     "disconnected": _named(*mirror.DISCONNECTED),
     **{role: _named(*names) for role, names in traffic.ROLES.items()},
 }

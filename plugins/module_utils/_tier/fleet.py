@@ -10,45 +10,24 @@ import urllib.error
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
 
+from .._common import words
+from .._common.clock import seconds_of
 from .._common.errors import UserError
+from .._common.objects import Object, condition, is_ready, made_at
 from . import layout
 
-Object = dict[str, Any]
 _ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _STALL_SECONDS = 300
 _RETRY_SECONDS = (1, 2, 4, 8, 0)
 
 
-def _host(address: str) -> str:
-    return f"[{address}]" if ":" in address else address
-
-
-def is_ready(pod: Object) -> bool:
-    conditions = {each["type"]: each["status"] for each in pod["status"].get("conditions", [])}
-    return conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]
-
-
-def has_ended(pod: Object) -> bool:
-    return pod["status"].get("phase") in ("Succeeded", "Failed")
-
-
-def _seconds(stamp: str) -> float:
-    return datetime.strptime(stamp, "%Y-%m-%dT%H:%M:%S%z").timestamp()
-
-
-def made_at(pod: Object) -> float:
-    return _seconds(pod["metadata"]["creationTimestamp"])
-
-
 def is_down(pod: Object) -> bool:
     """Not merely unready: two missed probes, a second apart, make a busy server that."""
-    since = [each.get("lastTransitionTime") for each in pod["status"].get("conditions", []) if each["type"] == "Ready"]
-    unready_for = time.time() - (_seconds(since[0]) if any(since) else made_at(pod))
+    since = condition(pod, "Ready").get("lastTransitionTime")
+    unready_for = time.time() - (seconds_of(since) if since else made_at(pod))
     return not is_ready(pod) and (pod["status"].get("phase") != "Running" or unready_for > _STALL_SECONDS)
 
 
@@ -57,7 +36,7 @@ class Fleet:
         self._name, self._core = name, f"/api/v1/namespaces/{namespace}"
         self._service = f"/apis/serving.kserve.io/v1alpha2/namespaces/{namespace}/llminferenceservices/{name}"
         self._state = f"{self._core}/configmaps/{layout.state_name(name)}"
-        self._url = f"https://{_host(os.environ['KUBERNETES_SERVICE_HOST'])}:{os.environ['KUBERNETES_SERVICE_PORT']}"
+        self._url = words.url("https", os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"])
         trust = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=str(_ACCOUNT / "ca.crt")))
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), trust)
 
@@ -110,7 +89,7 @@ class Fleet:
         """A pod can be ready a moment before its sidecar listens, so that one is given time."""
         for pause in _RETRY_SECONDS if is_ready(pod) else (0,):
             with suppress(OSError, HTTPException, KeyError, ValueError):
-                url = f"http://{_host(pod['status']['podIP'])}:{layout.PORT}/{page}"
+                url = f"{words.url('http', pod['status']['podIP'], layout.PORT)}/{page}"
                 with self._opener.open(url, None, seconds) as answer:
                     return dict(json.load(answer))
             time.sleep(pause)

@@ -11,8 +11,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._common import words
-
 SIDECAR, PORT = "tiers", 9464
 # In the server's environment, and the file in which it says so for the sidecar to tell.
 GENERATION_VARIABLE, PIN_FILE = "KVTIER_GENERATION", "/kvtier/run/generation"
@@ -22,7 +20,6 @@ EVICTING, EVICTING_AT = "evicting", "evicting_at"
 STATE_FOLDER = "/kvtier/state"
 PROBE_FOLDER = "probe"
 STOP = "serving.kserve.io/stop"
-ENVIRONMENT = "kvtier.offload/environment"
 # On the pods of retention and purge, with the service's name.
 KEEPER = "kvtier.offload/keeps"
 MODEL_FOLDER = re.compile(r"model-[0-9a-f]{16}")
@@ -30,6 +27,10 @@ MODEL_FOLDER = re.compile(r"model-[0-9a-f]{16}")
 
 def state_name(service: str) -> str:
     return f"{service}-cache-state"
+
+
+def retention_name(service: str) -> str:
+    return f"{service}-retention"
 
 
 def began(generation: object) -> int | None:
@@ -41,12 +42,6 @@ def began(generation: object) -> int | None:
 def next_generation(current: object, now: float) -> str:
     """Later than the current one, whatever the clock says."""
     return f"gen-{max(int(now), (began(current) or 0) + 1)}"
-
-
-def span(seconds: float) -> str:
-    """An age, for people."""
-    unit, length = next((each for each in (("days", 86400), ("h", 3600)) if seconds >= 2 * each[1]), ("min", 60))
-    return f"{words.figure(seconds / length)} {unit}"
 
 
 def order_of(pod_spec: Mapping[str, Any], name: str = SIDECAR) -> dict[str, Any] | None:

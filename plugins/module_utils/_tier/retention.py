@@ -17,9 +17,10 @@ from typing import Any
 
 from .._common import words
 from .._common.errors import UserError
-from .._probe.pod import FAILURE
+from .._common.objects import ENVIRONMENT, Object, is_active, is_ready, made_at, name_of
+from .._common.podlog import FAILURE
 from . import layout, tree, volume
-from .fleet import Fleet, Object, has_ended, is_down, is_ready, made_at
+from .fleet import Fleet, is_down
 from .layout import began, claims_of, order_of
 
 # The rest of each limit is for the time that a rotation takes.
@@ -27,10 +28,6 @@ DUE_SHARE = 0.8
 # A volume that is too small must not keep the service restarting.
 _REST_FACTOR = 4
 _ASK_SECONDS, _COUNT_SECONDS, _CLAIM_SECONDS, _POLL_SECONDS = 10, 900, 600, 1
-
-
-def _name(pod: Object) -> str:
-    return str(pod["metadata"]["name"])
 
 
 def _uid(pod: Object) -> str:
@@ -58,10 +55,10 @@ class Retention:
 
     def _pins(self) -> dict[str, int | None]:
         """The generation that each server started with. A restart of its container can only raise that."""
-        pods = [pod for pod in self._replicas() if claims_of(pod) & set(self._roots) and not has_ended(pod)]
+        pods = [pod for pod in self._replicas() if claims_of(pod) & set(self._roots) and is_active(pod)]
         pins = {_uid(p): began((self._fleet.ask(p, "state", _ASK_SECONDS) or {}).get("generation")) for p in pods}
         self._problems += [
-            f"pod {_name(pod)} does not say which generation it uses, so none is erased. See its container "
+            f"pod {name_of(pod)} does not say which generation it uses, so none is erased. See its container "
             f"{layout.SIDECAR}, or run the serve playbook"
             for pod in pods
             if not pins[_uid(pod)] and (is_ready(pod) or (is_down(pod) and pod["status"].get("phase") != "Pending"))
@@ -72,7 +69,7 @@ class Retention:
         state = self._fleet.state()
         generation = state.get("data", {}).get(layout.GENERATION)
         if not (since := began(generation)):
-            raise UserError(f"ConfigMap {_name(state)} names no generation. Run the serve playbook.")
+            raise UserError(f"ConfigMap {name_of(state)} names no generation. Run the serve playbook.")
         return state, generation, since
 
     def _in_use(self, claim: str, pins: Mapping[str, int | None]) -> dict[str, int] | None:
@@ -80,10 +77,10 @@ class Retention:
         current, wanted = self._current()[2], order_of(self._fleet.service()["spec"]["template"])
         oldest = {wanted["folder"]: current} if wanted and claim in (t["claim"] for t in wanted["tiers"]) else {}
         for pod in self._fleet.pods():
-            if claim not in claims_of(pod) or has_ended(pod) or layout.KEEPER in pod["metadata"].get("labels", {}):
+            if claim not in claims_of(pod) or not is_active(pod) or layout.KEEPER in pod["metadata"].get("labels", {}):
                 continue
             if not self._is_replica(pod) or not (order := order_of(pod["spec"])):
-                self._problems.append(f"pod {_name(pod)} has mounted {claim}, so nothing is erased there. Remove it")
+                self._problems.append(f"pod {name_of(pod)} has mounted {claim}, so nothing is erased there. Remove it")
                 return None
             # One that has yet to start serves nobody before the folders are set aside.
             pin = pins.get(_uid(pod)) or (current if pod["status"].get("phase") == "Pending" else 0)
@@ -129,13 +126,13 @@ class Retention:
             limit = self._limit(self._order["volumes"][claim]["bytes"])
             yield from filter(None, [self._too_large(claim, used, limit, rest_until)])
             if self._is_old(since):
-                yield f"{generation} is {layout.span(time.time() - since)} old"
+                yield f"{generation} is {words.span(time.time() - since)} old"
 
     def _why_replace(self, pod: Object, rest_until: float) -> str | None:
         """For its node-local volumes, which go with it."""
         tiers = [tier for tier in (order_of(pod["spec"]) or {}).get("tiers", []) if not tier["claim"]]
         if tiers and self._is_old(made_at(pod)) and pod["status"].get("phase") != "Pending":
-            return f"it is {layout.span(time.time() - made_at(pod))} old"
+            return f"it is {words.span(time.time() - made_at(pod))} old"
         if not tiers or not is_ready(pod):
             return None
         limits = {tier["name"]: self._limit(tier["bytes"]) for tier in tiers}
@@ -144,9 +141,9 @@ class Retention:
         if any(used.get(name) is None or used[name] >= DUE_SHARE * limit for name, limit in limits.items()):
             used = self._fleet.ask(pod, "usage", _COUNT_SECONDS)
         if not used:
-            self._problems.append(f"pod {_name(pod)} does not say what it holds. See its container {layout.SIDECAR}")
+            self._problems.append(f"pod {name_of(pod)} does not say what it holds. See its container {layout.SIDECAR}")
             return None
-        causes = [self._too_large(f"{n} of {_name(pod)}", used[n], limit, rest_until) for n, limit in limits.items()]
+        causes = [self._too_large(f"{n} of {name_of(pod)}", used[n], limit, rest_until) for n, limit in limits.items()]
         return next(filter(None, causes), None)
 
     def _due(self) -> dict[str, tuple[Object, str]]:
@@ -178,11 +175,11 @@ class Retention:
             time.sleep(min(10, _POLL_SECONDS + waited / 30))
 
     def _is_whole(self, service: Object, replicas: list[Object]) -> bool:
-        running = [pod for pod in replicas if not has_ended(pod)]
+        running = [pod for pod in replicas if is_active(pod)]
         return all(map(is_ready, running)) and len(running) >= service["spec"].get("replicas", 1)
 
     def _require_consent(self, service: Object) -> None:
-        is_production = service["metadata"].get("labels", {}).get(layout.ENVIRONMENT) == "production"
+        is_production = service["metadata"].get("labels", {}).get(ENVIRONMENT) == "production"
         if is_production and service["spec"].get("replicas", 1) == 1 and not self._order["allow_downtime"]:
             raise UserError(
                 "a rotation is due, and would stop the only replica of a production service. Add a replica, or run "
@@ -216,14 +213,14 @@ class Retention:
     def _replace(self, due: Mapping[str, tuple[Object, str]]) -> None:
         began_at = time.time()
         for pod, why in sorted(due.values(), key=lambda entry: is_ready(entry[0])):
-            self._say(f"replace pod {_name(pod)}: {why}")
+            self._say(f"replace pod {name_of(pod)}: {why}")
             if self._dry:
                 continue
             was_serving = not is_down(pod)
-            self._wait(f"every replica to be ready, and leave to evict {_name(pod)}", partial(self._stop, _uid(pod)))
-            self._wait(f"{_name(pod)} to end", partial(self._has_gone, _uid(pod)))
+            self._wait(f"every replica to be ready, and leave to evict {name_of(pod)}", partial(self._stop, _uid(pod)))
+            self._wait(f"{name_of(pod)} to end", partial(self._has_gone, _uid(pod)))
             if was_serving:
-                self._wait(f"the replacement of {_name(pod)}", self._has_recovered)
+                self._wait(f"the replacement of {name_of(pod)}", self._has_recovered)
                 now = time.time()
                 # A long rotation that makes headway is no cause for the alert.
                 headway = {} if self._problems else {layout.SUCCESS: f"{now:.0f}"}

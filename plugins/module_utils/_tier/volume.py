@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from .._probe.pod import FAILURE, pack
+from .._common.podlog import FAILURE, pack
 from . import tree
 from .layout import MODEL_FOLDER, began
 

@@ -1,27 +1,27 @@
 ---
-- name: Have Node Feature Discovery and the GPU operator
-  kvtier.offload.cluster_operators:
-    owner: platform
-    packages: [nfd, gpu-operator-certified]
-  register: __kvtier_operators
+- name: Provide the GPU stack
   when: not __kvtier_platform.has_other_gpu_stack
+  block:
+    - name: Have Node Feature Discovery and the GPU operator
+      kvtier.offload.cluster_operators:
+        owner: platform
+        packages: [nfd, gpu-operator-certified]
+      register: __kvtier_operators
 
-- name: Have their settings
-  kvtier.offload.cluster_objects:
-    owner: platform
-    definitions: "{{ lookup('ansible.builtin.template', 'gpus.yml.j2') | from_yaml }}"
-  when: not __kvtier_platform.has_other_gpu_stack
+    - name: Have their settings
+      kvtier.offload.cluster_objects:
+        owner: platform
+        definitions: "{{ lookup('ansible.builtin.template', 'gpus.yml.j2') | from_yaml }}"
 
-# The policy says `ready` with no GPU at all.
-- name: Wait for the GPU operator to find GPU nodes
-  kvtier.offload.cluster_wait:
-    goals:
-      - kind: ClusterPolicy
-        until: status.state == 'ready' && !contains(['NoGPUNodes', 'NFDLabelsMissing'], conditions.Ready.reason)
-        stuck_when: conditions.Ready.reason == 'NoGPUNodes' && 'no GPU was found on any node (NoGPUNodes)'
-        pods_in: "{{ __kvtier_operators.namespaces['gpu-operator-certified'] }}"
-        hint: It needs a node with an NVIDIA GPU, labelled by Node Feature Discovery, and a driver image that can be pulled.
-  when: not __kvtier_platform.has_other_gpu_stack
+    # The policy says `ready` with no GPU at all.
+    - name: Wait for the GPU operator to find GPU nodes
+      kvtier.offload.cluster_wait:
+        goals:
+          - kind: ClusterPolicy
+            until: status.state == 'ready' && !contains(['NoGPUNodes', 'NFDLabelsMissing'], conditions.Ready.reason)
+            stuck_when: conditions.Ready.reason == 'NoGPUNodes' && 'no GPU was found on any node (NoGPUNodes)'
+            pods_in: "{{ __kvtier_operators.namespaces['gpu-operator-certified'] }}"
+            hint: It needs an NVIDIA GPU, labelled by Node Feature Discovery, and a driver image that can be pulled.
 
 - name: Wait for allocatable GPUs
   kvtier.offload.cluster_wait:

@@ -5,15 +5,15 @@
 
 - name: Check the cluster
   kvtier.offload.cluster_preflight:
-    stages: "{{ ['storage', 'platform'] * (__kvtier_will_provision | int) + ['assess', 'serving'] }}"
+    stages: "{{ __kvtier_install_stages + ['assess', 'serving'] }}"
   register: __kvtier_preflight
-  when: __kvtier_on_cluster | bool
+  when: __kvtier_has_cluster
 
 - name: Check what the benchmark needs
   kvtier.offload.benchmark_preflight:
-    strict: "{{ __kvtier_for_poc | default(false) | bool or not __kvtier_on_cluster | bool }}"
+    strict: "{{ not (__kvtier_is_alone and __kvtier_has_cluster) }}"
   register: __kvtier_servable
-  when: __kvtier_checked.settings.target == 'openshift' or not __kvtier_on_cluster | bool
+  when: __kvtier_serves_on_cluster or not __kvtier_has_cluster
 
 - name: Summary
   ansible.builtin.debug:

@@ -1,3 +1,6 @@
 ---
-__kvtier_on_cluster: "{{ __kvtier_checked.settings.target == 'openshift' or __kvtier_checked.settings.cluster is not none }}"
-__kvtier_will_provision: "{{ 1 if __kvtier_checked.settings.provision or not __kvtier_for_poc | default(false) else 0 }}"
+__kvtier_serves_on_cluster: "{{ __kvtier_checked.settings.target == 'openshift' }}"
+__kvtier_has_cluster: "{{ __kvtier_serves_on_cluster or __kvtier_checked.settings.cluster is not none }}"
+# Alone, preflight looks ahead to every playbook. Within `poc`, only to what that will run.
+__kvtier_is_alone: "{{ __kvtier_for_poc is not defined }}"
+__kvtier_install_stages: "{{ ['storage', 'platform'] if __kvtier_is_alone or __kvtier_checked.settings.provision else [] }}"

@@ -216,3 +216,11 @@ argument_specs:
       kvtier_image_pull_secret:
         type: raw
         description: A pull secret for our images, in the namespace of their pods.
+      kvtier_gpu:
+        type: raw
+        description: One of `h100`, `h200`, `a100`, `a100-40gb`, `l40s`; or [stated figures](inputs.md#gpus),
+          as a mapping.
+        default: h100
+      kvtier_planned_replicas:
+        type: raw
+        description: The replica count to judge at. Unset, the highest that is measured.

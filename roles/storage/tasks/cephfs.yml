@@ -25,9 +25,9 @@
       kvtier.offload.cluster_wait:
         goals:
           - kind: CephFilesystem
-            name: "{{ __kvtier_filesystem }}"
+            name: "{{ __kvtier_odf.filesystem }}"
             namespace: "{{ __kvtier_odf.namespace }}"
-            until: status.phase == 'Ready' && spec.dataPools[?name == '{{ __kvtier_pool }}']
+            until: status.phase == 'Ready' && spec.dataPools[?name == '{{ __kvtier_odf.pool }}']
             hint: See the log of rook-ceph-operator. Teardown with kvtier_remove=storage takes the pool out again.
 
 - name: Have the class

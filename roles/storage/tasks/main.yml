@@ -8,10 +8,6 @@
     stages: [storage]
   register: __kvtier_preflight
 
-- name: Check that the classes will be encrypted
-  ansible.builtin.import_tasks: encryption.yml
-  when: __kvtier_settings.require_encryption
-
 - name: Have the storage operators
   kvtier.offload.cluster_operators:
     owner: storage

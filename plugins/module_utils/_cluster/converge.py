@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._cluster.changes import Changes, overlay
-from .._cluster.objects import Object, dig, is_ours, ref
 from .._common.errors import UserError
-from .._results.evidence import digest
+from .._common.objects import Object, dig, is_ours, ref
+from .._evidence.evidence import digest
+from .changes import Changes, overlay
 
 # The server fills in a CronJob's defaults, so only this shows that a field of ours has been dropped.
 _WANTED = "kvtier.offload/wanted"

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_address
 
 from .._common import words
-from .._common.errors import UserError
-from .._common.vllm import PEER_TO_PEER
+from .._common.vllm import PEER_TO_PEER, flag_of, flag_value
 from .service import Service
 
 _OFFLOAD = "Choose the tiers with kvtier_arm, kvtier_cpu_size, kvtier_block_size and kvtier_tiers"
@@ -66,8 +65,8 @@ _REMOTE_CODE = ("nemotron-nas",)
 
 def _arguments(service: Service) -> Iterator[str]:
     for word in service.settings["vllm_args"]:
-        # vLLM also takes underscores, --flag=value, --flag.key, and any start of a flag that is unambiguous.
-        flag = re.split(r"[=. ]", word)[0].replace("_", "-")
+        flag = flag_of(word)
+        # vLLM takes any start of a flag that is unambiguous.
         starts = [name for name in _FLAGS if len(flag) > 3 and flag.startswith("--") and name.startswith(flag)]
         if managed := flag if flag in _FLAGS else next(iter(starts), None):
             yield f"kvtier_vllm_args has {managed}. {_FLAGS[managed]}."
@@ -96,7 +95,7 @@ def _model(service: Service) -> Iterator[str]:
     if model.source.config.get("model_type") in _REMOTE_CODE and not settings["trust_remote_code"]:
         yield f"{model.source.name} runs code from its checkpoint. Review that, and set kvtier_trust_remote_code."
     longest = model.architecture.max_context
-    if model.geometry.max_context > longest and not any("hf-overrides" in word for word in settings["vllm_args"]):
+    if model.geometry.max_context > longest and not flag_value(settings["vllm_args"], "--hf-overrides"):
         yield f"kvtier_max_context is above the model's own {longest:,} tokens, which vLLM refuses. Lower it."
 
 
@@ -124,11 +123,6 @@ def exposures(listen: str, api_key: str | None, is_production: bool) -> Iterator
             f"kvtier_listen is {listen}, so others could use the model and probe its cache. Put a key of "
             f"{_SHORTEST_KEY} characters or more in the environment variable VLLM_API_KEY, or listen on 127.0.0.1."
         )
-
-
-def refuse(problems: Iterable[str], outcome: str = "No GPU was taken, and nothing was changed") -> None:
-    if listed := "".join(f"\n{number}. {problem}" for number, problem in enumerate(dict.fromkeys(problems), 1)):
-        raise UserError(f"{outcome}:{listed}")
 
 
 def doubts(service: Service) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from .._common.stats import percentile
+from .stats import percentile
 
 
 class Served(NamedTuple):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._common import words
 from .._crossover.calibration import VERSION
-from .._results.evidence import BENCHMARK, Run, Stage
 from .._settings import traffic
 from .._settings.setting import Settings
+from .evidence import BENCHMARK, Run, Stage
 
 CALIBRATION_FILE = "calibration.json"
 _SERVED = ("target", "model", "tensor_parallel", "kv_cache_dtype", "block_size", "gpu", "gpu_memory_utilization")
@@ -76,3 +78,28 @@ def as_measured(settings: Settings) -> Settings:
         "gpu_kv_tokens": calibrations[0]["gpu_tokens"] or settings["gpu_kv_tokens"],
         "max_context": calibrations[0]["asked"]["max_context"],
     }
+
+
+@dataclass(frozen=True)
+class Step:
+    """A trial, or with no concurrency a calibration."""
+
+    arm: str
+    replicas: int
+    concurrency: int | None = None
+    repeat: int = 1
+
+    @property
+    def kind(self) -> str:
+        return "trial" if self.concurrency else "calibration"
+
+    @property
+    def name(self) -> str:
+        load = f"-c{self.concurrency}-r{self.replicas}-n{self.repeat}" if self.concurrency else ""
+        return f"{self.kind}-{self.arm}{load}"
+
+    def __str__(self) -> str:
+        if not self.concurrency:
+            return f"calibration of {self.arm}"
+        again = f", repeat {self.repeat}" if self.repeat > 1 else ""
+        return f"arm {self.arm} at concurrency {self.concurrency} on {words.plural(self.replicas, 'replica')}{again}"

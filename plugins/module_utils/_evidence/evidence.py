@@ -11,6 +11,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+from .._common.clock import stamp_now
 from .._common.errors import UserError
 from .._common.reading import read_json
 from .._common.writing import json_text, write_files
@@ -80,8 +81,7 @@ class Run:
         stored = self.read(stage)
         if stored and [digest(stored.inputs), digest(stored.output)] == list(hashes.values()):
             return False
-        now = f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
-        content = json_text({"format": FORMAT, "stage": stage, **hashes, **asdict(Stage(now, inputs, output))})
+        content = json_text({"format": FORMAT, "stage": stage, **hashes, **asdict(Stage(stamp_now(), inputs, output))})
         path = self._path(stage)
         return bool(write_files(path.parent, {path.name: content}, check_mode))
 

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._client.rehearsal import shape_of
 from .._common.errors import UserError, suggestion
 from .._common.gpu import gpu_of
+from .._common.vllm import flag_value
+from .._evidence.evidence import digest
 from .._geometry.model import Model
-from .._results.evidence import digest
 from .._settings.setting import Settings
 from .weights import Weights
 
@@ -62,6 +64,16 @@ def connector(cpu_bytes: int, block_tokens: int | None, tiers: Sequence[tuple[Se
     }
 
 
+def shm_bytes(cpu_bytes: int, gpus: int) -> int:
+    """KServe's own rule for the CPU tier, and room for each GPU's buffers."""
+    return int(1.2 * cpu_bytes) + GIB * gpus
+
+
+def memory_bytes(settings: Settings, cpu_bytes: int, gpus: int) -> int:
+    """Of one replica. /dev/shm counts against a container's limit."""
+    return shm_bytes(cpu_bytes, gpus) + int(settings["server_memory"] or GIB * (16 + 8 * gpus))
+
+
 @dataclass(frozen=True)
 class Service:
     name: str
@@ -93,14 +105,16 @@ class Service:
         return self.settings["served_name"] or re.sub(r"[^\w./-]", "-", own, flags=re.ASCII).lstrip("./-") or "model"
 
     @property
+    def cpu_tokens(self) -> float:
+        return self.cpu_bytes / self.model.geometry.file_bytes / self.model.geometry.stored_files_per_token
+
+    @property
     def shm_bytes(self) -> int:
-        """KServe's own rule for the CPU tier, and room for each GPU's buffers."""
-        return int(1.2 * self.cpu_bytes) + GIB * self.gpus
+        return shm_bytes(self.cpu_bytes, self.gpus)
 
     @property
     def memory_bytes(self) -> int:
-        """/dev/shm counts against a container's limit."""
-        return self.shm_bytes + int(self.settings["server_memory"] or GIB * (16 + 8 * self.gpus))
+        return memory_bytes(self.settings, self.cpu_bytes, self.gpus)
 
     @property
     def cores(self) -> float:
@@ -147,3 +161,8 @@ class Service:
             "VLLM_SERVER_DEV_MODE": str(int(self.calibrating)),
         }
         return {"VLLM_NO_USAGE_STATS": "1", **self.settings["vllm_env"], **fixed}
+
+
+def weights_check(service: Service) -> dict[str, Any]:
+    is_random = flag_value(service.settings["vllm_args"], "--load-format") == "dummy"
+    return {"shape": shape_of(service.model.source.config), "needs_weights": not is_random}

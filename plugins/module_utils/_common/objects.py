@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .clock import seconds_of
+
 Object = dict[str, Any]
 # Its value is the part that made the object: storage, platform, run or service.
 OWNER = "kvtier.offload/owner"
@@ -72,6 +74,18 @@ def taints_of(nodes: list[Object]) -> set[str]:
 
 def is_active(pod: Object) -> bool:
     return dig(pod, "status", "phase") not in ("Succeeded", "Failed")
+
+
+def is_ready(pod: Object) -> bool:
+    return condition(pod, "Ready").get("status") == "True" and not dig(pod, "metadata", "deletionTimestamp")
+
+
+def made_at(found: Object) -> float:
+    return seconds_of(created(found))
+
+
+def owner_reference(job: Object) -> Object:
+    return {"apiVersion": "batch/v1", "kind": "Job", "name": name_of(job), "uid": job["metadata"]["uid"]}
 
 
 def some(found: list[Object]) -> str:

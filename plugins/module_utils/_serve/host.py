@@ -1,0 +1,115 @@
+"""The inventory's host: what it has free, its programs, and starting processes on it."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._cluster.pods import code_archive
+from .._common import words
+from .._common.errors import UserError
+from .._common.vllm import VLLM
+from .._host.groups import CODE
+from .._service.service import GIB, Service, is_wanted_gpu, weights_check
+from .._settings.setting import Settings
+from . import logs
+from .change import Spec
+
+# With later releases of this library, vLLM 0.24.0 cannot load Gemma 4.
+WITH_VLLM = ["transformers==5.12.1"]
+_PIECE_BYTES = 2**22
+
+
+@dataclass(frozen=True)
+class Host:
+    """The inventory's host, through Ansible's connection."""
+
+    settings: Settings
+    # A step of the agent, with its order.
+    ask: Callable[..., dict[str, Any]]
+    say: Callable[[str], None]
+    check_mode: bool
+
+    @property
+    def watch_seconds(self) -> float:
+        return min(10.0, float(self.settings["deadline"]) / 4)
+
+    def survey(
+        self, service: Service | None = None, group: str = "", address: str = "127.0.0.1", ports: tuple[int, ...] = ()
+    ) -> dict[str, Any]:
+        """GPUs that are being kept for `group` count as free."""
+        paths = [tier["path"] for tier in service.tiers] if service else []
+        return self.ask("survey", paths=paths, group=group, address=address, ports=ports)
+
+    def program(self, name: str, version: str, others: list[str]) -> dict[str, Any]:
+        order = {"name": name, "version": version, "with": others, "command": self.settings[f"{name}_command"]}
+        found = self.ask("program", **order, install=False)
+        if found["installed"] and not self.check_mode:
+            self.say(f"Installing {name} {version} under {self.settings['host_dir']}; that takes some minutes.")
+            try:
+                self.ask("program", **order, install=True)
+            except UserError as error:
+                raise UserError(
+                    f"{logs.scrub(str(error))}, or set kvtier_{name}_command to one that you installed."
+                ) from None
+        if not found["version"]:
+            raise UserError(
+                f"kvtier_{name}_command does not run on {self.settings['host']}. Try it there with --version."
+            )
+        return found
+
+    def vllm(self) -> dict[str, Any]:
+        return self.program("vllm", VLLM.version, WITH_VLLM)
+
+    def with_checked_weights(self, service: Service) -> Service:
+        weights = service.weights
+        if weights.scheme != "folder":
+            return service
+        stamp = self.ask("weights", folder=weights.place, **weights_check(service))["stamp"]
+        return replace(service, weights=replace(weights, revision=weights.revision or stamp))
+
+    def free_gpus(self, found: Mapping[str, Any]) -> list[dict[str, Any]]:
+        return [gpu for gpu in found["gpus"] if gpu["free"] and is_wanted_gpu(self.settings, gpu["name"])]
+
+    def obstacles(self, service: Service) -> Iterator[str]:
+        usable = self.survey(service)["free_bytes"]
+        for tier in service.tiers:
+            if tier["path"] not in usable:
+                yield f"Tier {tier['name']}: {tier['path']} is not a directory that this user can write to. Correct it."
+
+    def shortage(self, service: Service, leaving: Spec | None = None, group: str = "") -> str | None:
+        """Why its replicas do not fit now, or would not once the service of `leaving` has stopped."""
+        found, host = self.survey(group=group), self.settings["host"]
+        gpus, memory = (leaving["replicas"] * leaving[key] if leaving else 0 for key in ("gpus", "cpu_bytes"))
+        if not found["gpus"]:
+            return f"nvidia-smi shows no GPU on {host}. Install NVIDIA's driver there, or choose another host."
+        if not any(is_wanted_gpu(self.settings, gpu["name"]) for gpu in found["gpus"]):
+            return f"{host} has the {found['gpus'][0]['name']}, and the run is sized for another GPU. Set kvtier_gpu."
+        if (free := gpus + len(self.free_gpus(found))) < service.replicas * service.gpus:
+            return (
+                f"{words.plural(service.replicas, 'replica')} of {words.plural(service.gpus, 'GPU')} do not fit the "
+                f"{free} that are idle on {host}. Wait for them, or lower kvtier_replicas."
+            )
+        needed = service.replicas * service.cpu_bytes
+        if needed > memory + found["shm_bytes"]:
+            return (
+                f"The CPU tiers need {words.size(needed)} of /dev/shm, and {host} has {words.size(found['shm_bytes'])} "
+                "free. Lower kvtier_cpu_size, remove what killed servers left there, or remount it with a larger size."
+            )
+        if needed + 2 * GIB * service.replicas > memory + found["memory_bytes"]:
+            return (
+                f"The CPU tiers need {words.size(needed)} of memory, and {host} has "
+                f"{words.size(found['memory_bytes'])} available, for the servers too. Lower kvtier_cpu_size."
+            )
+        return None
+
+    def launch(self, group: str, processes: list[dict[str, Any]], files: Mapping[str, bytes], **more: Any) -> None:
+        for name, content in {CODE: code_archive(), **files}.items():
+            # Through the agent: a plain transfer would not be made as the user that Ansible becomes.
+            for start in range(0, len(content), _PIECE_BYTES):
+                piece = b64encode(content[start : start + _PIECE_BYTES]).decode()
+                self.ask("put", group=group, name=name, start=start, content=piece)
+        defaults: dict[str, Any] = {"deadline": None, "scratch": [], "private": [], "owned": []}
+        self.ask("start", group=group, processes=processes, **{**defaults, **more})
