@@ -44,7 +44,7 @@ disconnected:  ## List what a disconnected site must mirror
 purge:  ## Erase a service's cached prompt state
 
 # The lab's tests mostly wait, so groups run side by side. The longest starts first.
-JOBS ?= 2
+JOBS ?= 3
 ANYWHERE := sanity lint unit integration packaging monitoring doubles molecule $(if $(VLLM),oracle)
 test:  ## Every check that this machine can run; with VLLM=1, real vLLM too
 	@$(if $(VLLM),,echo "Left out: real vLLM, a 4 GB download. Ask for it with VLLM=1.")
@@ -172,5 +172,7 @@ $(UV):
 
 .tools/%/ready: locks/%.conda.txt | .venv/ready
 	.venv/bin/python tools/conda.py install $< $(@D)
+	@# Some Pythons come with no bytecode, and a pod cannot write it. Each start would compile the library anew.
+	@test ! -e $(@D)/bin/python || $(@D)/bin/python -m compileall -qq -x '/test/|/tests/' $(@D)/lib/python3.*[0-9]/
 	@touch $@
 include tests/lab/lab.mk tests/packaging/packaging.mk

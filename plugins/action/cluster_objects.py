@@ -8,7 +8,8 @@ from ..module_utils._cluster.changes import Changes
 from ..module_utils._cluster.merges import Merge, merge_into
 from ..module_utils._common.objects import Ref, ref
 from ..module_utils._settings.setting import Settings
-from ..plugin_utils._actions import ClusterAction, Result
+from ..plugin_utils._actions import Result
+from ..plugin_utils._clusters import ClusterAction
 
 
 class ActionModule(ClusterAction):

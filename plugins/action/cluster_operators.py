@@ -8,7 +8,8 @@ from ..module_utils._cluster.changes import Changes
 from ..module_utils._cluster.operators import install
 from ..module_utils._cluster.packages import PACKAGES
 from ..module_utils._settings.setting import Settings
-from ..plugin_utils._actions import ClusterAction, Result
+from ..plugin_utils._actions import Result
+from ..plugin_utils._clusters import ClusterAction
 
 
 class ActionModule(ClusterAction):

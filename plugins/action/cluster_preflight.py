@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 from ..module_utils._preflight.run import STAGES, preflight
 from ..module_utils._settings.setting import Settings
-from ..plugin_utils._actions import ClusterAction, Result
+from ..plugin_utils._actions import Result
+from ..plugin_utils._clusters import ClusterAction
 
 
 class ActionModule(ClusterAction):

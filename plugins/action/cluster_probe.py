@@ -8,7 +8,8 @@ from ..module_utils._cluster.probe_jobs import probe_tier
 from ..module_utils._probe.jobs import read_shape
 from ..module_utils._settings.setting import Settings
 from ..module_utils._settings.tiers import s3_credentials
-from ..plugin_utils._actions import ClusterAction, Result
+from ..plugin_utils._actions import Result
+from ..plugin_utils._clusters import ClusterAction
 
 
 class ActionModule(ClusterAction):

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 from ..module_utils._cluster.wait import Expectation
 from ..module_utils._settings.setting import Settings
-from ..plugin_utils._actions import ClusterAction, Result
+from ..plugin_utils._actions import Result
+from ..plugin_utils._clusters import ClusterAction
 
 _TEXTS = ("name", "namespace", "labels", "until", "fail_when", "stuck_when", "pods_in", "what", "hint")
 

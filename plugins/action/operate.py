@@ -7,7 +7,8 @@ from typing import Any
 from ..module_utils._operate.live import LiveService, require_cluster
 from ..module_utils._operate.operate import operate
 from ..module_utils._settings.setting import Settings
-from ..plugin_utils._actions import ClusterAction, Result
+from ..plugin_utils._actions import Result
+from ..plugin_utils._clusters import ClusterAction
 
 
 class ActionModule(ClusterAction):

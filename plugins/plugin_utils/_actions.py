@@ -121,12 +121,3 @@ class SettingsAction(ActionBase):
     @staticmethod
     def say(line: str) -> None:
         Display().display(line)
-
-
-class ClusterAction(SettingsAction):
-    def survey(self, settings: Settings) -> Survey:
-        return self._survey(settings, self._task.check_mode)
-
-    def connect(self, settings: Settings) -> tuple[Survey, Waiter]:
-        """Every task that may write checks the cluster, since any of them can be the first to run."""
-        return self._reach(settings, self._task.check_mode)

@@ -15,7 +15,7 @@ from ..module_utils._common.errors import UserError
 from ..module_utils._common.retry import retried
 from ..module_utils._serve.host import Host
 from ..module_utils._settings.setting import Settings
-from ._actions import ClusterAction
+from ._clusters import ClusterAction
 
 # A run takes hours, in which a connection may drop. These steps do no harm if they did arrive the first time.
 _RECONNECT_PAUSES = (2, 10, 30, 60)

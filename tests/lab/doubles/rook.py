@@ -13,7 +13,8 @@ from lab.doubles.operators import running
 
 CEPHFS_DRIVER = "openshift-storage.cephfs.csi.ceph.com"
 EXTERNAL_FILESYSTEM, EXTERNAL_POOL = "external-cephfs", "external-cephfs-data"
-POLL_SECONDS = 3
+# Each call costs a quarter of a second. Faults do not wait for it.
+POLL_SECONDS = 15
 
 
 def pool_error(pool: Object) -> str | None:
