@@ -136,6 +136,9 @@ def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, form):
         (lines([{**weka(), "hash_id_scope": "global"}]), "only local ids"),
         (lines([RECORDS[0], weka(turn(0, [1]))]), "line 2: this is weka .* mooncake"),
         (lines([{"prompt": "hello"}]), "neither a Weka conversation"),
+        ("version https://git-lfs.github.com/spec/v1\n", "line 1: this is not JSON.* Git LFS pointer"),
+        (lines(RECORDS) + "# the end\n", "line 5: this is not JSON"),
+        ("trace.jsonl".ljust(512, "\0") + lines(RECORDS), "an archive or a binary format"),
         ("[" * 100_000, "nested too deeply"),
         ("", "holds no requests"),
     ],
@@ -161,9 +164,16 @@ def test_stray_files_and_second_copies_are_left_out_and_named(tmp_path):
     (tmp_path / "a.json.gz").write_bytes(gzip.compress(conversation.encode()))
     for name, content in {"README.md": "notes", "index.json": {"files": 1}, "._a.json": "\0"}.items():
         save(tmp_path / name, content)
+    save(tmp_path / "a (1).json", conversation)
+    save(tmp_path / "b.json", conversation.replace('"t": 1', '"t": 2'))
     trace = described(tmp_path)
-    assert trace["requests"] == 2
-    assert trace["notes"][0].endswith("README.md, a.json.gz, index.json.")
+    assert trace["requests"] == 4
+    assert trace["notes"][0].endswith("README.md, a (1).json, a.json.gz, index.json.")
+
+
+def test_a_null_weka_field_is_an_absent_one(tmp_path):
+    record = {**weka(turn(0, [1], api_time=None, requests=None)), "block_size": None, "hash_id_scope": None}
+    assert described(save(tmp_path / "t.json", record))["block_tokens"] == 64
 
 
 @pytest.mark.parametrize("seed", [1, 42])

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import gzip
+import hashlib
 import io
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +20,8 @@ from .errors import UserError
 MAX_DOCUMENT_CHARACTERS = 2**29
 # Traces pack to a fiftieth at best, and only a run of one or two characters gets near gzip's own limit of 1,000.
 _MOST_EXPANSION, _FREE_BYTES = 500, 2**24
+_HEAD_BYTES = 512
+_ARCHIVES = (b"PK\x03\x04", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"BZh", b"PAR1", b"\x1f\x8b")
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1a]")
 _DECODER = json.JSONDecoder()
 
@@ -51,15 +55,42 @@ def open_text(path: Path) -> Iterator[IO[str]]:
             stream = stack.enter_context(path.open("rb"))
             if stream.peek(2).startswith(b"\x1f\x8b"):
                 stream = io.BufferedReader(_Unpacked(stream, path), 2**20)
-            head = stream.peek(4)[:4]
-            if head.startswith((b"PK\x03\x04", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"BZh", b"PAR1")):
-                raise UserError(f"{path} is an archive or a binary format. Unpack it to JSON; gzip is read as it is.")
+            head = stream.peek(_HEAD_BYTES)[:_HEAD_BYTES]
+            # No text has a NUL. A tar file and a model's weights have one early.
+            if head.startswith(_ARCHIVES) or "\0" in head.decode(_encoding(head), "ignore"):
+                raise UserError(
+                    f"{path} is an archive or a binary format. Give the text file itself, plain or gzipped."
+                )
             # Only numbers and field names matter, so a stray byte in a label is no reason to stop.
             yield io.TextIOWrapper(stream, encoding=_encoding(head), errors="replace")
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise UserError(f"{path}: the gzip data is cut short or damaged. Copy the file again.") from None
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def is_json_name(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith((".json", ".jsonl", ".ndjson"))
+
+
+def _digest(path: Path) -> bytes:
+    digest = hashlib.sha256()
+    with open_text(path) as stream:
+        while piece := stream.read(2**20):
+            digest.update(piece.encode())
+    return digest.digest()
+
+
+def without_copies(paths: Iterable[Path]) -> list[Path]:
+    """A copy of a trace or a log would pass for reuse. It has the same content, or the same name with .gz added."""
+    sizes = {path: path.stat().st_size for path in paths}
+    alike = Counter(sizes.values())
+    kept: dict[object, Path] = {}
+    # Of two copies, the one with the shorter name is the original.
+    for path in sorted(sizes, key=lambda path: (len(path.name), path)):
+        if path.suffix.lower() != ".gz" or path.with_suffix("") not in sizes:
+            kept.setdefault(_digest(path) if sizes[path] and alike[sizes[path]] > 1 else path, path)
+    return sorted(kept.values())
 
 
 def _bounded(content: str, path: Path) -> str:
@@ -80,12 +111,20 @@ def decode_at(content: str, position: int, source: object, first_line: int = 1) 
     except json.JSONDecodeError as error:
         end = min(error.pos, len(content.rstrip()))
         line = first_line + content.count("\n", 0, end)
+        if error.pos == position:
+            raise UserError(
+                f"{source}, line {line}: this is not JSON. Remove comments and other text. If the file is a web page "
+                "or a Git LFS pointer, download the real one; if it is a stray, move it out of the folder."
+            ) from None
         raise UserError(
             f"{source}, line {line}: the JSON is cut short or malformed ({error.msg.removesuffix(' at')}). "
             "Repair the line, or copy the file again."
         ) from None
     except (RecursionError, ValueError):
-        raise UserError(f"{source}, line {first_line}: the JSON is nested too deeply or has a huge number.") from None
+        line = first_line + content.count("\n", 0, position)
+        raise UserError(
+            f"{source}, line {line}: the JSON is nested too deeply or has a huge number. Remove that field."
+        ) from None
 
 
 def _values(content: str, path: Path, line: int) -> Iterator[tuple[int, Any]]:

@@ -14,7 +14,7 @@ from typing import Any
 
 from .._common import values
 from .._common.errors import UserError, about
-from .._common.reading import json_records
+from .._common.reading import json_records, without_copies
 from .._trace.imported import is_header
 from .._trace.workload import MAX_TOKENS
 from .messages import Answer, Message, read_answer, read_messages
@@ -46,10 +46,8 @@ def log_files(log: Path, trace: Path) -> list[Path]:
         return [log]
     if not log.is_dir():
         raise UserError(f"{log} is not a file or a folder. Check the path.")
-    names = {path.name for path in log.iterdir() if _LOG_NAME.fullmatch(path.name) and path.is_file()}
-    # A file beside its own gzipped copy counts once.
-    files = [log / name for name in sorted(names) if not (name.endswith(".gz") and name[:-3] in names)]
-    files = [path for path in files if path.resolve() != trace]
+    named = (path for path in log.iterdir() if _LOG_NAME.fullmatch(path.name) and path.is_file())
+    files = without_copies(path for path in named if path.resolve() != trace)
     if not files:
         raise UserError(f"{log} holds no .jsonl, .json, .ndjson or .log file. Name the log itself.")
     return files

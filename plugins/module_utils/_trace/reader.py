@@ -8,12 +8,10 @@ from pathlib import Path
 from .._common import words
 from .._common.errors import UserError
 from .._common.memory import uncollected
-from .._common.reading import json_records
+from .._common.reading import is_json_name, json_records, without_copies
 from .imported import add_imported, is_header
 from .records import Record, add_mooncake, add_weka
 from .workload import Workload
-
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 def _reader_for(record: object) -> Callable[[Workload, Record], None] | None:
@@ -55,20 +53,9 @@ def _read_folder(workload: Workload, folder: Path) -> None:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise UserError(f"cannot read {folder}: {error.strerror}. Check its permissions.") from None
-    skipped, read = [], set()
-    for path in paths:
-        # A file beside its own gzipped copy counts once.
-        name = path.name.removesuffix(".gz")
-        if (
-            name.lower().endswith(_SUFFIXES)
-            and name not in read
-            and path.is_file()
-            and _read_file(workload, path, True)
-        ):
-            read.add(name)
-        else:
-            skipped.append(path.name)
-    if skipped:
+    files = without_copies(path for path in paths if is_json_name(path) and path.is_file())
+    read = {path for path in files if _read_file(workload, path, may_be_stray=True)}
+    if skipped := [path.name for path in paths if path not in read]:
         names = ", ".join(skipped[:5]) + (", ..." if len(skipped) > 5 else "")
         workload.notes.append(f"Left out of the trace, as not a trace file or a second copy ({len(skipped)}): {names}.")
 

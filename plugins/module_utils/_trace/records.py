@@ -8,7 +8,7 @@ from math import ceil
 from typing import Any
 
 from .._common.errors import UserError, about
-from .._common.values import integer_field, list_field, mapping, number_field, optional_number, shown
+from .._common.values import integer_field, is_blank, list_field, mapping, number_field, optional_number, shown
 from .workload import MAX_TOKENS, Turn, Workload
 
 Record = Mapping[str, Any]
@@ -135,9 +135,11 @@ def _agent(
 
 
 def add_weka(workload: Workload, record: Record) -> None:
-    if record.get("hash_id_scope", "local") != "local":
-        raise UserError(f"hash_id_scope is {shown(record['hash_id_scope'])}; only local ids can be replayed.")
-    block_tokens = integer_field({"block_size": _WEKA_BLOCK_TOKENS, **record}, "block_size", 1, MAX_TOKENS)
+    # Data frames write null for a field that a record lacks.
+    scope, has_size = record.get("hash_id_scope"), not is_blank(record.get("block_size"))
+    if not is_blank(scope) and str(scope).strip().lower() != "local":
+        raise UserError(f"hash_id_scope is {shown(scope)}; only local ids can be replayed.")
+    block_tokens = integer_field(record, "block_size", 1, MAX_TOKENS) if has_size else _WEKA_BLOCK_TOKENS
     workload.declare("weka", block_tokens)
     calls: list[_Call] = []
     _agent(record, 0.0, None, block_tokens, calls)
