@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
@@ -113,6 +115,21 @@ def test_the_last_of_several_reports_counts_and_groups_that_overlap_are_one():
     together = fio_output(fio_job(job_start=1000), fio_job("write", groupid=1, job_start=1010))
     storage = recorded(fio_output(fio_job(rate=1e6)) + "\n" + together)
     assert storage.mixed_read_bytes_per_second == 2e9
+
+
+def test_runs_saved_into_one_file_all_count():
+    runs = [fio_output(fio_job(side, options={"rw": side})) for side in ("read", "write")]
+    assert recorded("\n\ufeff".join(runs)) == recorded(*runs)
+
+
+def test_a_folder_gives_all_its_recordings_and_no_strays(tmp_path):
+    save(tmp_path / "lsblk.json", {"blockdevices": []})
+    with pytest.raises(UserError, match=r"holds no \.json file from fio"):
+        figures.read_recordings([str(tmp_path)])
+    save(tmp_path / "READ.JSON", fio_output(fio_job()))
+    (tmp_path / "write.json.gz").write_bytes(gzip.compress(fio_output(fio_job("write", rate=1e9)).encode("utf-16")))
+    storage = figures.recorded(figures.read_recordings([str(tmp_path)]), FILE)
+    assert (storage.read_bytes_per_second, storage.write_bytes_per_second) == (2e9, 1e9)
 
 
 def node(name, rate, p99):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .._common import words
 from .._common.errors import UserError
-from .._common.reading import read_text
+from .._common.reading import is_json_name, read_text
 from .._common.stats import percentile
 from .._probe.redaction import scrub
 from . import fio
@@ -100,10 +100,23 @@ def _from_recordings(source: str, recordings: Sequence[fio.Recording], file_byte
     )
 
 
+def _read_folder(folder: Path) -> dict[Path, str]:
+    texts = {file: read_text(file) for file in sorted(folder.glob("[!.]*")) if is_json_name(file) and file.is_file()}
+    # Other JSON is a stray. An empty file, or plain text, is a recording that went wrong.
+    found = {
+        file: text
+        for file, text in texts.items()
+        if '"fio version"' in text or not text.lstrip().startswith(("{", "["))
+    }
+    if not found:
+        raise UserError(f"{folder} holds no .json file from fio. Name the files themselves.")
+    return found
+
+
 def read_recordings(paths: Sequence[str]) -> dict[str, str]:
     """Each file's text, free of credentials. A folder stands for the JSON files in it."""
-    files = [file for path in map(Path, paths) for file in sorted(path.glob("[!.]*.json")) or [path]]
-    return {str(file): scrub(read_text(file)) for file in files}
+    found = [_read_folder(path) if path.is_dir() else {path: read_text(path)} for path in map(Path, paths)]
+    return {str(file): scrub(text) for texts in found for file, text in texts.items()}
 
 
 def recorded(outputs: Mapping[str, str], file_bytes: int) -> Storage:

@@ -21,7 +21,7 @@ MIN_SAMPLES_FOR_P99 = 200
 # One drive's PCIe 5.0 x4 link; and a 400 Gb/s network port, for storage that shows no local device.
 _DRIVE_BYTES_PER_SECOND = 16e9
 _NETWORK_BYTES_PER_SECOND = 50e9
-_OPENING = re.compile(r"^[ \t]*(\{)", re.MULTILINE)
+_OPENING = re.compile(r"^[ \t\ufeff]*(\{)", re.MULTILINE)
 _SYNCHRONOUS_ENGINES = ("sync", "psync", "vsync", "pvsync", "pvsync2", "mmap", "http")
 
 
@@ -55,18 +55,27 @@ class Recording:
     warnings: list[str]
 
 
-def _document(output: str, source: str) -> Json:
+def _jobs(document: Json) -> list[Json]:
+    return [mapping(job) for job in list_field(document, "jobs")]
+
+
+def _documents(output: str, source: str) -> list[Json]:
     """fio prints its complaints ahead of the JSON, and a pod's log may add more after it."""
     document: Json = {}
+    runs: dict[str, Json] = {}
     end = 0
-    # With --status-interval there are several, and the last covers the whole run.
     while start := _OPENING.search(output, end):
         document, end = decode_at(output, start.start(1), source)
+        if "jobs" in document:
+            with about(source):
+                jobs = [(job.get("jobname"), job.get("job options")) for job in _jobs(document)]
+            # --status-interval repeats the same jobs, and the last report covers the run. Other jobs are another run.
+            runs[repr([document.get("global options"), jobs])] = document
     if "jobs" not in document:
         raise UserError(f"{source} is not fio's JSON output. Record it with --output-format=json+.")
     if failure := re.search(r"^fio: .*\berr(?:or)?\b.*$", output, re.MULTILINE):
         raise UserError(f"{source} is from a failed run ({failure[0].strip()}). Fix that, and record it again.")
-    return mapping(document)
+    return list(runs.values())
 
 
 def _latency(side: Json) -> Json:
@@ -170,21 +179,26 @@ def _group_of(job: Json, groups: Mapping[str, list[Json]]) -> str:
     return str(job.get("groupid"))
 
 
-def parse(output: str, source: str) -> Recording:
-    document = _document(output, source)
+def _measurements(document: Json, warnings: list[str]) -> list[Measurement]:
     groups: dict[str, list[Json]] = {}
+    for job in _jobs(document):
+        if optional_number(job, "error") or optional_number(job, "total_err"):
+            raise UserError(
+                f"job {job.get('jobname')} failed with error {job.get('error') or job.get('first_error')}. "
+                "Fix that, and record it again."
+            )
+        if "mixed" in job and "read" not in job:
+            raise UserError("reads and writes are reported as one. Record it without unified_rw_reporting.")
+        groups.setdefault(_group_of(job, groups), []).append(job)
+    found = [_measure(document, jobs, side, warnings) for jobs in groups.values() for side in ("read", "write")]
+    return [each for each in found if each]
+
+
+def parse(output: str, source: str) -> Recording:
+    documents = _documents(output, source)
     warnings: list[str] = []
     with about(source):
-        for job in map(mapping, list_field(document, "jobs")):
-            if optional_number(job, "error") or optional_number(job, "total_err"):
-                raise UserError(
-                    f"job {job.get('jobname')} failed with error {job.get('error') or job.get('first_error')}. "
-                    "Fix that, and record it again."
-                )
-            if "mixed" in job and "read" not in job:
-                raise UserError("reads and writes are reported as one. Record it without unified_rw_reporting.")
-            groups.setdefault(_group_of(job, groups), []).append(job)
-        found = [_measure(document, jobs, side, warnings) for jobs in groups.values() for side in ("read", "write")]
-        if not any(found):
+        found = [each for document in documents for each in _measurements(document, warnings)]
+        if not found:
             raise UserError("no job read or wrote anything. Record it again.")
-    return Recording(str(document.get("fio version", "unknown")), [each for each in found if each], warnings)
+    return Recording(str(documents[-1].get("fio version", "unknown")), found, warnings)
