@@ -19,6 +19,13 @@ from .._settings.traffic import is_url
 
 _TIMEOUT_SECONDS = 10
 _MAX_BYTES = 2**25
+# On a page that was cut or filtered, a missing one would read as zero. An older name follows the present one.
+_NEEDED = (
+    ("prompt_tokens_total",),
+    ("num_preemptions_total",),
+    ("time_to_first_token_seconds_count",),
+    ("kv_cache_usage_perc", "gpu_cache_usage_perc"),
+)
 
 
 @dataclass(frozen=True)
@@ -86,9 +93,13 @@ def parse(content: str, source: str, taken: float | None = None) -> Scrape:
         seen.add(series)
         if isfinite(sample.value):
             samples[sample.name.removeprefix("vllm:")].append((sample.labels, sample.value))
-    if "prompt_tokens_total" not in samples:
-        raise UserError(f"{source} has no vllm:prompt_tokens_total. Give the whole /metrics page of vLLM itself.")
-    return Scrape(dict(samples), taken)
+    for names in _NEEDED:
+        if samples.keys().isdisjoint(names):
+            raise UserError(f"{source} has no vllm:{names[0]}. Give the whole /metrics page of vLLM itself.")
+    scrape = Scrape(dict(samples), taken)
+    if len(scrape.by_engine("prompt_tokens_total")) < len(samples["prompt_tokens_total"]):
+        raise UserError(f"{source} mixes the metrics of several replicas. Give each one's own /metrics page.")
+    return scrape
 
 
 def read_scrape(source: str, token: str | None = None, authority: str | None = None) -> Scrape:
