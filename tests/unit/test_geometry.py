@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -156,3 +157,15 @@ def test_a_damaged_config_is_sized_or_refused_but_never_crashes(name, data):
     except UserError:
         return
     assert file_bytes > 0
+
+
+def test_a_zero_may_be_text():
+    config = {**LLAMA, "num_local_experts": 8, "num_experts_per_tok": 2, "n_shared_experts": 0}
+    as_text = {name: str(value) if isinstance(value, int) else value for name, value in config.items()}
+    assert from_config(as_text).geometry == from_config(config).geometry
+
+
+def test_a_gzipped_config_keeps_its_neighbours_kv_dtype(tmp_path):
+    (tmp_path / "config.json.gz").write_bytes(gzip.compress(json.dumps(LLAMA).encode()))
+    save(tmp_path / "hf_quant_config.json", {"quantization": {"kv_cache_quant_algo": "FP8"}})
+    assert sized(tmp_path / "config.json.gz").geometry.kv_cache_dtype == "fp8"

@@ -75,7 +75,8 @@ def find_model(model: str) -> ModelSource:
     path = Path(model)
     if os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         config_file = path / "config.json" if path.is_dir() else path
-        beside = config_file.with_name(_QUANTIZATION_FILE) if config_file.name == "config.json" else None
+        is_the_models = config_file.name.removesuffix(".gz") == "config.json"
+        beside = config_file.with_name(_QUANTIZATION_FILE) if is_the_models else None
         return ModelSource(model, "file", _read_config(config_file, beside))
     if known := catalogue.lookup(model):
         return ModelSource(model, "catalogue", catalogue.MODELS[known], catalogue.NOTES.get(known))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .._common.errors import about
 from .._common.values import mapping, number_field
-from .attention import Config, dimension, layer_count, nemotron_parts
+from .attention import Config, dimension, flag, layer_count, nemotron_parts
 
 # Four-bit formats carry a scale for each group of 32 or 16 weights.
 _BITS_BY_FORMAT = {"fp8": 8.0, "fbgemm_fp8": 8.0, "mxfp4": 4.25, "nvfp4": 4.5}
@@ -34,7 +34,7 @@ class Precision:
 
 
 def _first(config: Config, *names: str) -> int:
-    return next((dimension(config, name) for name in names if config.get(name)), 0)
+    return next(filter(None, (dimension(config, name, 0) for name in names)), 0)
 
 
 def feed_forward(config: Config) -> FeedForward:
@@ -53,7 +53,7 @@ def feed_forward(config: Config) -> FeedForward:
     )
     used = _first(config, "top_k_experts") or dimension(config, "num_experts_per_tok")
     shared = _first(config, "shared_expert_intermediate_size") + _first(config, "n_shared_experts") * width
-    if config.get("enable_moe_block"):
+    if flag(config, "enable_moe_block"):
         shared += dimension(config, "intermediate_size")
     dense_layers = min(layers, _first(config, "first_k_dense_replace"))
     dense = dense_layers * _first(config, "intermediate_size") + (layers - dense_layers) * shared
