@@ -93,3 +93,13 @@ def test_a_log_that_cannot_go_on_stops_and_the_server_does_not(tmp_path, monkeyp
         assert [json.loads(ask(record)) for record in LOG] == [record["response"] for record in LOG]
     assert caplog.text.count(said) == 1
     assert sum(len(file.read_text().splitlines()) for file in tmp_path.iterdir()) == kept
+
+
+@pytest.mark.parametrize(("name", "value"), [("KVTIER_LOG_GIB", "10G"), ("KVTIER_LOG_DIR", "")])
+def test_a_mistyped_variable_stops_only_the_log(tmp_path, monkeypatch, caplog, name, value):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("KVTIER_LOG_DIR", str(tmp_path))
+    monkeypatch.setenv(name, value)
+    assert RequestLog(None).stopped
+    assert name in caplog.text
+    assert not list(tmp_path.iterdir())

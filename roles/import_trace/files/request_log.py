@@ -14,7 +14,6 @@ import os
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 PATHS = ("/v1/chat/completions", "/v1/completions")
 # Past this the disk is not keeping up, and records would pile up in the server's memory.
@@ -27,14 +26,18 @@ class RequestLog:
 
     def __init__(self, app):
         self.app = app
-        self.room = float(os.environ.get("KVTIER_LOG_GIB", "10")) * 2**30
         self.unwritten = 0
         self.stopped = False
         self.writer = ThreadPoolExecutor(max_workers=1)
         try:
-            folder = Path(os.environ["KVTIER_LOG_DIR"])
-            self.file = tempfile.mkstemp(".jsonl", "requests-", folder)[0]
-        except (KeyError, OSError) as error:
+            self.room = float(os.environ.get("KVTIER_LOG_GIB") or 10) * 2**30
+            # An empty name would put users' prompts in the server's working folder.
+            if not os.environ.get("KVTIER_LOG_DIR"):
+                raise OSError("it is not set")
+            self.file = tempfile.mkstemp(".jsonl", "requests-", os.environ["KVTIER_LOG_DIR"])[0]
+        except ValueError:
+            self.stop("KVTIER_LOG_GIB must be a number with no unit")
+        except OSError as error:
             self.stop(f"KVTIER_LOG_DIR must name a writable folder ({error})")
 
     def stop(self, why):
