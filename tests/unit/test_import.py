@@ -115,6 +115,7 @@ def iso(record):
     [
         flat,
         in_parts,
+        lambda record: {**record, "prompt": "a preview"},
         lambda record: {**record, "response": chunks(record)},
         lambda record: {**record, "response": events(record)},
         lambda record: {**record, "response": None},
@@ -175,7 +176,9 @@ def test_tools_are_part_of_the_prefix_and_a_call_links_its_result(imported):
     reordered = [{"function": dict(reversed(tools[0]["function"].items())), "type": "function"}]
     call = {"id": "c1", "type": "function", "function": {"name": "zq5", "arguments": '{"path": "zq6 zq7"}'}}
     later = [*QUESTION, say("assistant", None, tool_calls=[call]), say("tool", text(60, 10), tool_call_id="c1")]
-    workload = imported([chat(0, QUESTION, tools=tools), chat(1, later, tools=reordered), chat(2, QUESTION)])
+    workload = imported(
+        [chat(0, QUESTION, tools=tools), chat(1, later, tools=json.dumps(reordered)), chat(2, QUESTION)]
+    )
     (first, second), (bare,) = column(workload, "input_tokens")
     assert first > bare + 100
     assert second == first + 3 + 10 + 2 * FRAME
@@ -202,12 +205,42 @@ def test_what_is_left_out_or_assumed_is_said(imported):
         {**chat(3, QUESTION), "status": "429"},
         {**chat(4, QUESTION), "response": {"error": {"message": "zq"}}},
         {**chat(4, QUESTION), "status": "Error"},
+        {**chat(4, QUESTION), "status": None, "status_code": "503 Service Unavailable"},
         {"timestamp": 5, "request": {"input": "zq"}},
     ]
     workload = imported(log)
     assert column(workload, "output_tokens") == [[70], [9], [70]]
-    for said in ("failed: 3 requests", "completions: 1 request", "45 prompt tokens where", "answer to 2 requests"):
+    for said in ("failed: 4 requests", "completions: 1 request", "45 prompt tokens where", "answer to 2 requests"):
         assert said in str(workload.notes)
+
+
+@pytest.mark.parametrize(
+    ("log", "note"),
+    [
+        (known_log(1) + known_log(1)[1:], "answer of 2 requests are exactly another's"),
+        ([{**record, "duration": 5000} for record in known_log(1)], "2 requests came before the end"),
+        ([chat(0, QUESTION, "zq1", system="zq2")], "1 request in Anthropic's format"),
+    ],
+)
+def test_a_log_that_would_mislead_is_pointed_out(imported, log, note):
+    (said,) = imported(log).notes
+    assert note in said
+
+
+def test_a_template_that_refuses_a_lone_question_still_gets_text(imported):
+    template = "{{ raise_exception('') if messages[0].role != 'system' }}{{ messages[1].content.strip() }}"
+    workload = imported([chat(0, [say("system", "zq1"), *QUESTION], "zq2")], template)
+    assert (column(workload, "input_tokens"), workload.notes) == ([[40]], [])
+    with pytest.raises(UserError, match="leaves out the user's words"):
+        imported([chat(0, QUESTION)], "404: Not Found")
+
+
+def test_a_log_that_is_rotated_away_meanwhile_gives_no_trace(tmp_path, tokenizer, monkeypatch):
+    log = save(tmp_path / "log.jsonl", lines(known_log(1)))
+    monkeypatch.setattr(Encoder, "__init__", lambda *_arguments: log.write_text("") or None)
+    with pytest.raises(UserError, match="shrank while it was read"):
+        run(tmp_path, tokenizer)
+    assert list(snapshot(tmp_path)) == ["log.jsonl"]
 
 
 @pytest.mark.parametrize(
@@ -244,6 +277,7 @@ def test_remembering_pieces_changes_no_token(tokenizer):
         ('"zq"', "not a JSON object"),
         ('{"prompt": "zq"}', "timestamp is missing"),
         ('{"timestamp": "zq", "prompt": "zq"}', "timestamp is not a time"),
+        ('{"timestamp": "0001-01-01T00:00:00+01:00", "prompt": "zq"}', "timestamp is not a time"),
         ('{"timestamp": 1, "request": "zq"}', "request is not a JSON object"),
         ('{"timestamp": 1, "messages": "zq"}', "messages is not a list"),
         ('{"timestamp": 1, "messages": [{"zq": "zq"}]}', "message 1: it has no role"),
@@ -304,12 +338,13 @@ def test_a_folder_of_rotated_logs_is_one_log_but_two_traces_are_not_one(tmp_path
     save(tmp_path / "a.log", lines(records[::2]))
     (tmp_path / "a.log.1.gz").write_bytes(gzip.compress(lines(records[1::2]).encode("utf-16")))
     save(tmp_path / "a.log.2.zst", "")
+    save(tmp_path / "a - Copy.log", lines(records[::2]))
     results = [run(tmp_path, tokenizer, log=".") for _time in range(2)]
     assert [(each["requests"], each["conversations"], each["changed"]) for each in results] == [
         (12, 4, True),
         (12, 4, False),
     ]
-    assert results[1]["notes"][-1].endswith("a subfolder or a copy: 1.")
+    assert results[1]["notes"][-1].endswith("a subfolder or a copy: 2.")
     run(tmp_path, tokenizer, log="a.log", trace="second.jsonl")
     with pytest.raises(UserError, match="cannot be joined"):
         read_trace(tmp_path)

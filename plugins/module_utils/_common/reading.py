@@ -88,14 +88,14 @@ def without_copies(paths: Iterable[Path]) -> list[Path]:
     kept: dict[object, Path] = {}
     # Of two copies, the one with the shorter name is the original.
     for path in sorted(sizes, key=lambda path: (len(path.name), path)):
-        if path.suffix.lower() != ".gz" or path.with_suffix("") not in sizes:
+        if path.suffix.lower() != ".gz" or not sizes.get(path.with_suffix("")):
             kept.setdefault(_digest(path) if sizes[path] and alike[sizes[path]] > 1 else path, path)
     return sorted(kept.values())
 
 
 def _bounded(content: str, path: Path) -> str:
     if len(content) >= MAX_DOCUMENT_CHARACTERS:
-        raise UserError(f"{path} holds a JSON document of over 512 MiB. Save it with one record a line.")
+        raise UserError(f"{path} has a line or document of over 512 MiB. Check the path, or save one record a line.")
     return content
 
 

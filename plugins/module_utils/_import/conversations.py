@@ -41,6 +41,11 @@ class Call:
     parent: Call | None = None
     branches: int = 0
 
+    @property
+    def pause(self) -> float:
+        """Since its parent's answer ended. Negative if the two overlap."""
+        return self.time - self.parent.time - (self.parent.seconds or 0) if self.parent else 0.0
+
 
 def _mark(*parts: bytes) -> bytes:
     return hashlib.sha256(b"\0".join(parts)).digest()[:12]

@@ -14,7 +14,7 @@ from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from statistics import median_low
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._common import words
 from .._common.errors import UserError, about
@@ -28,6 +28,8 @@ from .measure import BLOCK_TOKENS, Measurer
 
 _ASSUMED_OUTPUT_TOKENS = 256
 _TOLERATED_MISCOUNT = 0.05
+# Many logs have only whole seconds.
+_CLOCK_STEP_SECONDS = 1
 _LONGEST_HEADER = 2**16
 _NOTES = {
     "failed": "Left out of the import, as failed: {}.",
@@ -35,8 +37,19 @@ _NOTES = {
     "no_template": "The tokenizer has no chat template, so a plain layout stood in for {}.",
     "refused": "The chat template refused {}, for which a plain layout stood in.",
     "media": "Images, sound or files in {} count as a few tokens each, so those prompts are too short.",
+    "anthropic": "The system prompt, tools and tool results of {} in Anthropic's format are not counted, so those "
+    "prompts are far too short. Log the requests in OpenAI's format.",
+    "repeated": "The time, prompt and answer of {} are exactly another's. If the log holds lines twice, reuse is "
+    "overstated: remove them.",
+    "early": "By the log, {} came before the end of the answer that each continues, so pauses are too short. Check "
+    "that timestamp is the arrival, and that duration is in seconds.",
     "untimed": "The log gives no duration for {}, so the pauses after them include the server's time and are too long.",
 }
+
+
+class _Checked(NamedTuple):
+    completions: Completions
+    requests: int
 
 
 def _own_header(trace: Path) -> dict[str, Any] | None:
@@ -85,6 +98,18 @@ def _fill_outputs(calls: list[Call]) -> list[str]:
     ]
 
 
+def _doubts(calls: list[Call]) -> dict[str, int]:
+    """How many requests have times that are missing, or cannot be right."""
+    pauses = [call.pause for call in calls if call.parent]
+    early = sum(pause < -_CLOCK_STEP_SECONDS for pause in pauses)
+    return {
+        "untimed": sum(call.seconds is None for call in calls if call.branches),
+        "repeated": len(calls) - len({(call.time, call.seconds, call.input_tokens, call.offers) for call in calls}),
+        # A few are clients that did not wait.
+        "early": early if early > _TOLERATED_MISCOUNT * len(pauses) else 0,
+    }
+
+
 def _notes(tally: Counter[str]) -> list[str]:
     notes = [note.format(words.plural(tally[name], "request")) for name, note in _NOTES.items() if tally[name]]
     if tally["models"] > 1:
@@ -108,9 +133,8 @@ def _records(conversations: list[list[Call]], measurer: Measurer) -> Iterator[di
         for call in calls:
             kept, ids = measurer.ids_after(call)
             request = {"t": round(call.time - began, 3), "in": call.input_tokens, "out": call.output_tokens}
-            if parent := call.parent:
-                pause = max(0.0, call.time - parent.time - (parent.seconds or 0))
-                request |= {"after": position[parent], "pause": round(pause, 3), "kept": kept}
+            if call.parent:
+                request |= {"after": position[call.parent], "pause": round(max(0.0, call.pause), 3), "kept": kept}
             requests.append({**request, "new_ids": ids})
         yield {"requests": requests}
 
@@ -131,11 +155,11 @@ def _write(trace: Path, records: Iterable[dict[str, Any]]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _check_log(files: list[Path]) -> Completions:
+def _check_log(files: list[Path]) -> _Checked:
     """Finds a bad line in seconds, before the slow part."""
-    completions, found = Completions(), False
+    completions, found = Completions(), 0
     for entry in read_log(files, Counter()):
-        found = True
+        found += 1
         if not entry.messages:
             completions.learn(entry)
     if not found:
@@ -143,15 +167,15 @@ def _check_log(files: list[Path]) -> Completions:
             f"{files[0]}{' and the files beside it hold' if files[1:] else ' holds'} no chat or completions request "
             "that succeeded. Each line needs timestamp, and request with messages or prompt; or those fields flat."
         )
-    return completions
+    return _Checked(completions, found)
 
 
-def _convert(files: list[Path], completions: Completions, tokenizer: Path, trace: Path, stamp: str) -> dict[str, Any]:
+def _convert(files: list[Path], checked: _Checked, tokenizer: Path, trace: Path, stamp: str) -> dict[str, Any]:
     trace.parent.mkdir(parents=True, exist_ok=True)
     # Beside the trace, since /tmp may be memory. It has no name, so a kill leaves nothing.
     with tempfile.TemporaryFile(dir=trace.parent) as scratch:
         with about("kvtier_tokenizer"):
-            measurer = Measurer(tokenizer, completions, scratch)
+            measurer = Measurer(tokenizer, checked.completions, scratch)
         calls = []
         for entry in read_log(files, measurer.tally):
             try:
@@ -163,8 +187,10 @@ def _convert(files: list[Path], completions: Completions, tokenizer: Path, trace
                     f"{entry.place}: this request cannot be tokenized ({type(error).__name__}). Check "
                     "kvtier_tokenizer, or remove the line."
                 ) from None
+        if len(calls) < checked.requests:
+            raise UserError("kvtier_request_log: the log shrank while it was read, as in a rotation. Import a copy.")
         conversations = find_conversations(calls)
-        measurer.tally["untimed"] = sum(call.seconds is None for call in calls if call.branches)
+        measurer.tally.update(_doubts(calls))
         header = {
             "format": FORMAT,
             "version": VERSION,
@@ -207,11 +233,11 @@ def import_log(settings: Settings, check_mode: bool) -> dict[str, Any]:
     if earlier and earlier.get("inputs") == stamp and _is_whole(trace, earlier):
         return _result(trace, earlier, unread, changed=False)
     with about("kvtier_request_log"):
-        completions = _check_log(files)
+        checked = _check_log(files)
     if check_mode:
         return {"changed": True, "path": str(trace), "lines": [f"The log can be read. {trace} would be written."]}
     try:
-        return _result(trace, _convert(files, completions, tokenizer, trace, stamp), unread, changed=True)
+        return _result(trace, _convert(files, checked, tokenizer, trace, stamp), unread, changed=True)
     except OSError as error:
         raise UserError(
             f"kvtier_trace: cannot write to {trace.parent}: {error.strerror}. An earlier trace is untouched. Make room "

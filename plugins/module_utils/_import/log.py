@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from .._common.errors import UserError, about
 from .._common.reading import json_records, without_copies
 from .._trace.imported import is_header
 from .._trace.workload import MAX_TOKENS
-from .messages import Answer, Message, read_answer, read_messages
+from .messages import Answer, Message, parsed, read_answer, read_messages
 
 _LOG_NAME = re.compile(r"[^.].*\.(json|jsonl|ndjson|log)([.-][\d-]+)?(\.gz)?", re.IGNORECASE)
 _DATE = re.compile(
@@ -74,7 +73,9 @@ def _time(value: object) -> float:
         day, clock, fraction, hours, minutes = match.groups()
         with suppress(ValueError):
             moment = datetime.fromisoformat(f"{day}T{clock}{hours or '+00'}:{minutes or '00'}")
-            return moment.astimezone(timezone.utc).timestamp() + float(f"0.{fraction or 0}")
+            # Some loggers write the year 1 for a time that they lack.
+            if moment.timestamp() >= 0:
+                return moment.timestamp() + float(f"0.{fraction or 0}")
     cause = "is missing" if values.is_blank(value) else "is not a time"
     raise UserError(f"timestamp {cause}. Give seconds since 1970, or ISO 8601 as in 2026-01-31T09:30:00Z.")
 
@@ -84,11 +85,21 @@ def _seconds(record: Mapping[str, Any]) -> float | None:
     return next((amount * unit for amount, unit in found if amount is not None), None)
 
 
+def _has_prompt(request: object) -> bool:
+    return isinstance(request, dict) and bool(request.get("messages") or request.get("prompt"))
+
+
+def _is_failure(status: object) -> bool:
+    """A code may have its reason after it, as in 503 Service Unavailable."""
+    word = str(status).strip().lower().partition(" ")[0]
+    return (quantity(word) or 0) >= 400 or word in ("error", "failed", "failure")
+
+
 def _request(record: Mapping[str, Any]) -> Mapping[str, Any]:
-    request = record if record.get("messages") or record.get("prompt") else record.get("request") or record
-    if isinstance(request, str):
-        with suppress(ValueError, RecursionError):
-            request = json.loads(request)
+    request = parsed(record.get("request") or record)
+    # The body comes first: a prompt beside it may be only a preview.
+    if not _has_prompt(request) and _has_prompt(record):
+        return record
     if not isinstance(request, dict):
         raise UserError("request is not a JSON object. Log the whole body of each request, uncut.")
     return request
@@ -111,14 +122,13 @@ def _entries(place: str, record: object, left_out: Counter[str]) -> Iterator[Ent
         raise UserError("this is a trace, not a request log. Give it as kvtier_trace, and keep it apart from the logs.")
     if not isinstance(record, dict):
         raise UserError("this is not a JSON object. Give one a line, with timestamp and request.")
-    status = record.get("status", record.get("status_code"))
     response = record.get("response") or record
     answer = read_answer(response)
-    if (quantity(status) or 0) >= 400 or str(status).lower() in ("error", "failed", "failure") or answer.failed:
+    if _is_failure(record.get("status")) or _is_failure(record.get("status_code")) or answer.failed:
         left_out["failed"] += 1
         return
     request = _request(record)
-    if not request.get("messages") and not request.get("prompt"):
+    if not _has_prompt(request):
         left_out["other"] += 1
         return
     common = (place, _time(record.get("timestamp")), _seconds(record), request)

@@ -15,7 +15,7 @@ from .._common.vllm import VLLM
 from .conversations import Call, Completions, chat_marks
 from .encoder import Encoder, utf8
 from .log import Entry, quantity
-from .messages import Answer, as_answer
+from .messages import Answer, as_answer, is_anthropic
 from .template import ChatTemplate, plain_layout
 
 BLOCK_TOKENS = VLLM.gpu_block_tokens
@@ -39,6 +39,7 @@ class Measurer:
         if not entry.messages:
             return self._encoder.encode(entry.prompt, entry.request.get("add_special_tokens") is not False)
         self.tally["media"] += any("has_media" in message for message in entry.messages)
+        self.tally["anthropic"] += is_anthropic(entry.request)
         text = self._template.render(entry.messages, entry.request, entry.time)
         if text is None:
             self.tally["refused" if self._template.source else "no_template"] += 1

@@ -36,7 +36,7 @@ def _object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _parsed(value: object) -> Any:
+def parsed(value: object) -> Any:
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -59,7 +59,7 @@ def _part(part: object) -> tuple[str, bool]:
 def _call(call: Mapping[str, Any]) -> dict[str, Any]:
     """Templates expect arguments as an object, as vLLM hands them over."""
     function = _object(call.get("function"))
-    return {**call, "function": {**function, "arguments": _parsed(function.get("arguments")) or {}}}
+    return {**call, "function": {**function, "arguments": parsed(function.get("arguments")) or {}}}
 
 
 def _message(given: object) -> Message:
@@ -79,7 +79,7 @@ def _message(given: object) -> Message:
 
 
 def read_messages(given: object) -> list[Message]:
-    given = _parsed(given)
+    given = parsed(given)
     if not isinstance(given, list) or not given:
         raise UserError(f"messages is not a list of messages. {_REPAIR}")
     messages = []
@@ -92,16 +92,24 @@ def read_messages(given: object) -> list[Message]:
 def read_tools(given: object) -> list[dict[str, Any]] | None:
     """With the keys in the server's order, whichever order a client sent."""
     order = dict.fromkeys(("name", "description", "parameters"))
-    return [{"type": "function", "function": order | _object(tool.get("function"))} for tool in _objects(given)] or None
+    tools = _objects(parsed(given))
+    return [{"type": "function", "function": order | _object(tool.get("function"))} for tool in tools] or None
+
+
+def is_anthropic(request: Mapping[str, Any]) -> bool:
+    """Such a body has messages too, but keeps its system prompt and tools where they are not read."""
+    # Flat on a line, `system` may be the log's own field.
+    has_system = bool(request.get("system")) and "timestamp" not in request
+    return has_system or any("input_schema" in tool for tool in _objects(parsed(request.get("tools"))))
 
 
 def _chunks(response: object) -> list[dict[str, Any]]:
     """A response is one object, a list of streamed chunks, or the text of a stream of events."""
     if isinstance(response, str):
-        whole = _parsed(response)
+        whole = parsed(response)
         response = whole if isinstance(whole, (dict, list)) else response.split("\n")
     items = response if isinstance(response, list) else [response]
-    return _objects([_parsed(item.removeprefix("data:")) if isinstance(item, str) else item for item in items])
+    return _objects([parsed(item.removeprefix("data:")) if isinstance(item, str) else item for item in items])
 
 
 def _count(value: object) -> int | None:
@@ -135,7 +143,7 @@ def read_answer(response: object, index: int = 0) -> Answer:
         for position, choice in enumerate(_objects(chunk.get("choices")))
         if (_count(choice.get("index", position)) or 0) == index
     ]
-    usage = next((_object(chunk["usage"]) for chunk in reversed(chunks) if chunk.get("usage")), {})
+    usage = next((_object(parsed(chunk["usage"])) for chunk in reversed(chunks) if chunk.get("usage")), {})
     return as_answer(*pieces)._replace(
         input_tokens=_count(usage.get("prompt_tokens")),
         output_tokens=_count(usage.get("completion_tokens")),

@@ -82,8 +82,14 @@ class ChatTemplate:
                 f"the chat template in {folder} is damaged at line {error.lineno}. Copy the model's files again."
             ) from None
         self._wants_parts = False
+        as_text, as_parts = (
+            self.render([{"role": "user", "content": content}], {}, 0)
+            for content in (_SAMPLE, [{"type": "text", "text": _SAMPLE}])
+        )
+        if as_text is not None and _SAMPLE not in as_text + (as_parts or ""):
+            raise UserError(f"the chat template in {folder} leaves out the user's words. Copy the model's files again.")
         # Some templates take content only as a list of parts, and drop plain text without a word.
-        self._wants_parts = _SAMPLE not in (self.render([{"role": "user", "content": _SAMPLE}], {}, 0) or "")
+        self._wants_parts = _SAMPLE not in (as_text or "") and _SAMPLE in (as_parts or "")
 
     def _adapted(self, message: Message) -> Message:
         if message["role"] == "developer" and not re.search("[\"']developer[\"']", self.source):
