@@ -120,7 +120,8 @@ def test_an_approved_service_is_operated_without_a_restart_and_passes_its_audit(
     assert "would create CronJob" in succeed("operate", "--check", **settings).stdout
     assert writes()[count:] == []
     assert "a dry run: nothing was changed" in succeed("operate", **settings).stdout
-    assert "changed=0" in succeed("operate", **settings).stdout
+    del settings["retention_interval"]
+    assert "changed=0" in succeed("operate", **settings).stdout, "a limit that is left out stays as it was"
     assert servers().keys() == before
     assert len(objects("prometheusrules")[0]["spec"]["groups"][0]["rules"]) == 6
     assert "kvtier.kvtier-serving.kvtier" in get("configmaps")

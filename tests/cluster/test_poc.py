@@ -68,6 +68,8 @@ def test_what_cannot_run_is_refused_before_any_write(results_dir):
 def test_a_production_service_changes_only_with_consent_and_goes_back():
     # With every GPU taken, KServe's own rollout would never end.
     production = {"environment": "production", "tensor_parallel": 4, "replicas": 2, "arm": "cpu", "gpu_kv_tokens": 8320}
+    stop("serve", "unrecognized arguments", **production, vllm_args="--nonsense")
+    assert not server_pods(), "with no spec to go back to, it frees its GPUs"
     succeed("serve", **production)
     first = server_pods()
     assert "changed=0" in succeed("serve", **production).stdout
@@ -88,6 +90,8 @@ def test_a_production_service_changes_only_with_consent_and_goes_back():
     )
     assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [True, True]
 
+    other = succeed("teardown", remove="service", service_name="other", allow_downtime=True)
+    assert ("kvtier_service_name is other" in other.flat, "changed=0" in other.flat) == (True, True)
     assert "needs kvtier_allow_downtime" in succeed("teardown", remove="service").flat
     succeed("serve", service_state="absent", allow_downtime=True)
     assert not left_in("kvtier-serving")

@@ -1,4 +1,4 @@
-"""What a brief outage, a lost answer or a conflict does to a step."""
+"""What a brief outage, a lost answer or another writer does to a step."""
 
 import json
 import threading
@@ -9,16 +9,20 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.kvtier.offload.plugins.module_utils._benchmark import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.cluster_rig import ClusterRig
 from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.rig import Observation
 from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.step import Runner
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.api import Cluster, Forbidden
 from ansible_collections.kvtier.offload.plugins.module_utils._cluster.changes import Changes
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.survey import Survey
+from ansible_collections.kvtier.offload.plugins.module_utils._cluster.wait import Waiter
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import Outage, UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._common.objects import OWNER, Ref
 from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._mirror.mirror import Mirror
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.bucket import ACCESS_KEY, SECRET_KEY, Bucket
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.change import Superseded
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_cluster import ClusterService
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import service_for
@@ -112,6 +116,30 @@ def test_only_a_container_that_is_not_running_may_have_no_log(reach):
         assert place.log(pod("waiting")) == ""
         with pytest.raises(Outage):
             place.log(pod("running"))
+
+
+@pytest.mark.parametrize(
+    "found",
+    [{"spec": {"template": {}, "replicas": 2}}, {"metadata": {"annotations": {"serving.kserve.io/stop": "true"}}}],
+)
+def test_a_wait_for_a_service_ends_when_another_playbook_changes_it(reach, found):
+    ours = {"spec": {"template": {}, "replicas": 1}}
+    with answering(404, (200, ours), (200, ours | found), 404) as server:
+        cluster = reach(server)
+        place = ClusterService(Changes(cluster, "service"), Waiter(cluster, 9, print), "a", "here")
+        with pytest.raises(Superseded):
+            place.resume()
+
+
+def test_a_run_whose_lease_is_still_being_renewed_is_not_taken_over(reach):
+    def lease(seconds):
+        return {"metadata": {"name": "a"}, "spec": {"parallelism": 0, "activeDeadlineSeconds": seconds}}
+
+    with answering((200, {"items": [lease(600)]}), (200, lease(610))) as server:
+        rig = ClusterRig(Survey(reach(server), service_for(run_id="r").settings), None, None)
+        with pytest.raises(UserError, match="another playbook is measuring run r"):
+            rig.take_over()
+        rig.clear()
 
 
 def test_a_trial_whose_last_log_cannot_be_read_has_failed(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -10,12 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.kvtier.offload.plugins.module_utils._benchmark import plan
-from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.run import problems, widest_service
+from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.run import Benchmark, problems, widest_service
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._geometry import hub
 from ansible_collections.kvtier.offload.plugins.module_utils._serve import logs
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.change import Change, Live
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.manifests import Manifests, for_eval
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.scheduler import scheduler_config
+from ansible_collections.kvtier.offload.plugins.module_utils._serve.serve import wanted_service
 from ansible_collections.kvtier.offload.plugins.module_utils._service.service import weights_check
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from support import DATA, ROOT, needs_shared, service_for, through_kserve
@@ -151,6 +154,18 @@ def test_impossible_arms_are_refused(settings, message):
 def test_each_preset_can_be_served(preset):
     settings = resolve({**yaml.safe_load(preset.read_text()), "kvtier_target": "openshift"}, "localhost", True)
     assert problems(widest_service({**settings, "run_dir": None}), None) == []
+
+
+def test_a_cache_is_tied_to_a_commit_and_a_resumed_run_keeps_its_first(monkeypatch):
+    monkeypatch.setattr(hub, "commit_of", lambda _repository: "today")
+    assert [wanted_service(service_for(arm=arm).settings, print).weights.revision for arm in ("cpu+nvme", "cpu")] == [
+        "today",
+        None,
+    ]
+    for earlier, revision in ((None, "today"), ("yesterday", "yesterday")):
+        benchmark = SimpleNamespace(_service=service_for())
+        Benchmark._pin_weights(benchmark, earlier)
+        assert benchmark._service.weights.revision == revision
 
 
 def test_the_plan_has_every_cell_once_and_its_gpu_hours():

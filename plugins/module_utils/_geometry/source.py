@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from .._common.errors import UserError, about
 from .._common.reading import read_json
 from .._common.values import mapping
-from . import catalogue
+from . import catalogue, hub
 from .attention import Config
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_HUB_SECONDS = 10
 _QUANTIZATION_FILE = "hf_quant_config.json"
 
 
@@ -42,33 +39,16 @@ def _read_config(config_file: Path, quantization_file: Path | None) -> Config:
 
 
 def _from_hub(model: str) -> Config:
-    # The library reads these when imported. Without the limit, a closed network can hang it.
-    os.environ.update(HF_HUB_ETAG_TIMEOUT=str(_HUB_SECONDS), HF_HUB_DISABLE_PROGRESS_BARS="1")
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
-
-    def is_reachable() -> bool:
-        """One try. A download would go on trying for half a minute before it looked in the cache."""
-        try:
-            get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=_HUB_SECONDS)
-        except Exception as error:
-            return isinstance(error, HfHubHTTPError)
-        return True
-
     try:
-        fetch = partial(hf_hub_download, model, local_files_only=not is_reachable())
-        config_file, quantization_file = Path(fetch("config.json")), None
-        # A ModelOpt checkpoint may declare its KV dtype only here.
-        with suppress(EntryNotFoundError):
-            quantization_file = Path(fetch(_QUANTIZATION_FILE))
-    except Exception as error:  # The library's errors have no common base, and may quote a request's headers.
-        cause = "could not be reached or refused it" if isinstance(error, LocalEntryNotFoundError) else "refused it"
+        # A ModelOpt checkpoint may declare its KV dtype only in the second.
+        folder = hub.folder_with(model, "config.json", [_QUANTIZATION_FILE])
+    except hub.HubError as error:
         raise UserError(
-            f"{model} is not a file, a folder or a built-in model, and the Hugging Face Hub {cause} "
-            f"({type(error).__name__}). Check the name, set HF_TOKEN for a gated model, or give the path of its "
+            f"{model} is not a file, a folder or a built-in model, and the Hugging Face Hub could not be reached or "
+            f"refused it ({error}). Check the name, set HF_TOKEN for a gated model, or give the path of its "
             "config.json."
         ) from None
-    return _read_config(config_file, quantization_file)
+    return _read_config(folder / "config.json", folder / _QUANTIZATION_FILE)
 
 
 def find_model(model: str) -> ModelSource:

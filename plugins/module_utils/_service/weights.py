@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._common.errors import UserError
+from .._geometry import hub
 from .._geometry.source import ModelSource, is_hub_id
 from .._settings.setting import Settings
 
 _URI = re.compile(r"(pvc|s3|oci)://[\w.:@/+=-]+")
-_HUB_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,10 @@ def pinned(weights: Weights) -> Weights:
     """A cache outlives its server, and the Hub's main branch moves."""
     if weights.scheme != "hf" or weights.revision:
         return weights
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
     try:
-        found = get_hf_file_metadata(hf_hub_url(weights.place, "config.json"), timeout=_HUB_SECONDS)
-    except Exception as error:  # The library's errors have no common base, and may quote a request's headers.
+        return replace(weights, revision=hub.commit_of(weights.place))
+    except hub.HubError as error:
         raise UserError(
-            f"the Hub did not give the revision of {weights.place} ({type(error).__name__}), and cached KV must never "
+            f"the Hub did not give the revision of {weights.place} ({error}), and cached KV must never "
             "meet other weights. Set kvtier_model_revision to a commit, or HF_TOKEN for a gated model."
         ) from None
-    return replace(weights, revision=found.commit_hash)

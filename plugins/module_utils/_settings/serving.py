@@ -72,7 +72,12 @@ SERVER = (
         None,
         "OpenShift: the cores that a replica requests. Unset, 4 and 2 for each GPU.",
     ),
-    Setting("host_dir", values.text, "~/.kvtier", "Host: where vLLM, AIPerf, logs and the servers' state go."),
+    Setting(
+        "host_dir",
+        values.text,
+        "~/.kvtier",
+        "Host: where vLLM, AIPerf, logs and the servers' state go. `~` and `$NAME` are expanded there.",
+    ),
     Setting(
         "vllm_command",
         words_of,

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from .._common.errors import UserError, about
+from .._geometry import hub
 from .._geometry.source import is_hub_id
 from .._settings.setting import Settings
 
@@ -20,34 +19,17 @@ OPTIONAL_FILES = (
     "chat_template.json",
     "config.json",
 )
-_HUB_SECONDS = 10
 _FIX = f"Set kvtier_tokenizer to a folder that holds the served model's {TOKENIZER_FILE} and tokenizer_config.json."
 
 
 def _from_hub(name: str) -> Path:
-    # The library reads these when imported. Without the limit, a closed network can hang it.
-    os.environ.update(HF_HUB_ETAG_TIMEOUT=str(_HUB_SECONDS), HF_HUB_DISABLE_PROGRESS_BARS="1")
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError
-
     try:
-        # One try. A download would go on trying for half a minute before it looked in the cache.
-        get_hf_file_metadata(hf_hub_url(name, TOKENIZER_FILE), timeout=_HUB_SECONDS)
-        obstacle = None
-    except Exception as error:  # The library's errors have no common base, and may quote a request's headers.
-        obstacle = error
-    fetch = partial(hf_hub_download, name, local_files_only=obstacle is not None)
-    try:
-        folder = Path(fetch(TOKENIZER_FILE)).parent
-        for optional in OPTIONAL_FILES:
-            with suppress(EntryNotFoundError):
-                fetch(optional)
-    except Exception as error:
+        return hub.folder_with(name, TOKENIZER_FILE, OPTIONAL_FILES)
+    except hub.HubError as error:
         raise UserError(
             f"the {TOKENIZER_FILE} of {name} is not in the local cache, and the Hugging Face Hub could not be reached "
-            f"or refused it ({type(obstacle or error).__name__}). A gated model needs HF_TOKEN. {_FIX}"
+            f"or refused it ({error}). A gated model needs HF_TOKEN. {_FIX}"
         ) from None
-    return folder
 
 
 def tokenizer_folder(settings: Settings) -> Path:

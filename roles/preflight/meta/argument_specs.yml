@@ -204,7 +204,8 @@ argument_specs:
         description: 'OpenShift: the cores that a replica requests. Unset, 4 and 2 for each GPU.'
       kvtier_host_dir:
         type: raw
-        description: 'Host: where vLLM, AIPerf, logs and the servers'' state go.'
+        description: 'Host: where vLLM, AIPerf, logs and the servers'' state go. `~` and `$NAME` are expanded
+          there.'
         default: ~/.kvtier
       kvtier_vllm_command:
         type: raw

@@ -77,5 +77,6 @@ argument_specs:
         default: false
       kvtier_host_dir:
         type: raw
-        description: 'Host: where vLLM, AIPerf, logs and the servers'' state go.'
+        description: 'Host: where vLLM, AIPerf, logs and the servers'' state go. `~` and `$NAME` are expanded
+          there.'
         default: ~/.kvtier
