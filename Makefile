@@ -12,8 +12,10 @@ UV := .venv/bin/uv
 FIO := $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),.venv/bin/fio)
 NEWEST := .tools/newest/bin
 OLDEST := .tools/oldest/bin
-# Values travel in the environment, so that the shell never reads them.
-SETTINGS := $(foreach name,$(filter kvtier_%,$(.VARIABLES)),-e '{"$(name)": "{{ lookup(\"env\", \"$(name)\") }}"}')
+# Values travel in the environment, unexpanded, so that neither make nor the shell reads them.
+GIVEN := $(filter kvtier_%,$(.VARIABLES))
+$(foreach name,$(GIVEN),$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+SETTINGS := $(foreach name,$(GIVEN),-e '{"$(name)": "{{ lookup(\"env\", \"$(name)\") }}"}')
 
 .PHONY: help setup test quick lint sanity unit integration monitoring doubles host oracle molecule own-cluster cluster
 .PHONY: bench generate lock clean

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,7 +17,8 @@ from ansible_collections.kvtier.offload.plugins.module_utils._serve.change impor
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.host import Host
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_host import HostService
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
-from support import save
+from ansible_collections.kvtier.offload.plugins.plugin_utils._targets import TargetAction
+from support import ROOT, save
 
 SERVER = """
 import socket, sys
@@ -133,3 +135,16 @@ def test_a_purge_starts_the_service_again_though_its_record_cannot_be_written(ho
     with pytest.raises(UserError, match=r"the cache was erased, but its record is incomplete.*No space"):
         purge_on_host(replace(host, ask=ask))
     assert HostService(host).live().is_serving
+
+
+def test_secrets_travel_only_in_options_that_the_host_does_not_log():
+    sent = {}
+    action = SimpleNamespace(
+        hf_token=lambda: "planted", variables={}, say=print, _task=SimpleNamespace(check_mode=False)
+    )
+    action._execute_module = lambda _name, arguments, **_more: sent.update(arguments) or {"answer": {}}
+    TargetAction.host(action, {"host_dir": "~"}).ask("start", group="g", api_key="planted")
+    secret = [name for name, value in sent.items() if "planted" in str(value)]
+    source = (ROOT / "plugins/modules/host_agent.py").read_text()
+    assert [name for name in secret if f'"{name}": {{"type": "str", "no_log": True}}' in source] == secret
+    assert secret == ["api_key", "hf_token"]

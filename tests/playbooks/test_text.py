@@ -1,0 +1,36 @@
+"""Paths and names that look like code stay text."""
+
+import json
+import subprocess
+
+from support import BIN, FAST_TIER, LLAMA, ROOT, lines, mooncake, save
+
+ODD = """a {{ 7*7 }} {% x %} $(shell touch ran) `touch ran` $HOME "q" 'r' <b>#"""
+
+
+def test_from_makes_command_line_to_the_report(disk):
+    folder = disk / ODD
+    given = {
+        "model": save(folder / "config.json", LLAMA),
+        "trace": save(folder / f"{ODD}.jsonl", lines([mooncake(time, [1, time + 2]) for time in range(9)])),
+        "results_dir": folder,
+        "run_id": "r",
+        "concurrency": 2,
+        "duration": 20,
+        "sizing": "no",
+    }
+    # The recipe, with this environment's Ansible in the place of the one that set-up installs.
+    (disk / ".venv").mkdir()
+    (disk / ".venv/bin").symlink_to(BIN)
+    for name in ("playbooks", "tests", "ansible.cfg", "inventories"):
+        (disk / name).symlink_to(ROOT / name)
+    save(disk / "tiers.json", {"kvtier_tiers": [FAST_TIER]})
+    settings = [f"kvtier_{name}={value}" for name, value in given.items()]
+    command = ["make", "-f", ROOT / "Makefile", "--assume-old=setup", "assess", "ARGS=-e @tiers.json", *settings]
+    done = subprocess.run(command, cwd=disk, input="", capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    inputs = json.loads((folder / "r/results.json").read_text())["inputs"]
+    assert (inputs["kvtier_model"], inputs["kvtier_trace"]) == (str(given["model"]), str(given["trace"]))
+    page = (folder / "r/report.html").read_text()
+    assert ("{{ 7*7 }}" in page, "<b>#" in page) == (True, False)
+    assert not [*disk.rglob("ran"), *(ROOT / "playbooks").glob("ran")]
