@@ -17,10 +17,10 @@ from ansible_collections.kvtier.offload.plugins.module_utils._settings.definitio
     GROUPS,
     MAPPINGS,
     PREFIX,
-    ROLE_SETTINGS,
 )
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.setting import Setting
 from ansible_collections.kvtier.offload.tools.module_reference import page
+from ansible_collections.kvtier.offload.tools.role_settings import ROLE_SETTINGS
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTICE = "Written by `make generate` from plugins/module_utils/_settings."

@@ -21,8 +21,8 @@ from .._common import podlog, words
 from .._common.errors import UserError
 from .._common.objects import OWNER, RUN, SERVICE, Object, Ref, dig, labels_of, name_of, ref, some
 from .._serve import capacity, logs, on_cluster
-from .._serve.manifests import Manifests, mount_of
-from .._service.service import Service, weights_check
+from .._serve.manifests import Manifests
+from .._service.service import Service, mount_of, weights_check
 from .client_job import CA_FILE, TOKEN_FILE, ClientJob, parts_of
 from .lease import Lease, is_renewed
 from .rig import Observation, measured_elsewhere

@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any
 
 from .._common.errors import UserError
-from .metrics import SOURCES
+from .._common.vllm import PROMPT_SOURCES
 from .server import Answer, Server, token_ids
 from .tier import TierFiles
 
@@ -61,7 +61,7 @@ class Calibration:
         answer, deadline = self._ask(server, prompt, **more), time.monotonic() + _COUNTER_LAG_SECONDS
         while True:
             after = server.counters()
-            grown = [name for name in SOURCES if after[name] - before[name] >= _ENOUGH * (len(prompt) - 1)]
+            grown = [name for name in PROMPT_SOURCES if after[name] - before[name] >= _ENOUGH * (len(prompt) - 1)]
             if grown or time.monotonic() > deadline:
                 return answer, next(iter(grown), None)
             time.sleep(0.05)

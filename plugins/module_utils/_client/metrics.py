@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from .._common.vllm import PROMPT_SOURCES
+
 _SAMPLE = re.compile(r"^([A-Za-z_:][\w:]*)(?:\{(.*)\})? +(\S+)", re.MULTILINE)
 _LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
-# The prefix_cache_ counters count a waiting request again at every step, so only these give a share.
-SOURCES = {"gpu": "local_cache_hit", "restored": "external_kv_transfer", "computed": "local_compute"}
 
 
 def samples(text: str, name: str) -> Iterator[tuple[dict[str, str], float]]:
@@ -21,6 +21,9 @@ def counters(text: str) -> dict[str, float]:
     """Prompt tokens by source, and preemptions."""
     prompt = list(samples(text, "vllm:prompt_tokens_by_source_total"))
     return {
-        **{key: sum(n for labels, n in prompt if labels.get("source") == source) for key, source in SOURCES.items()},
+        **{
+            key: sum(n for labels, n in prompt if labels.get("source") == source)
+            for key, source in PROMPT_SOURCES.items()
+        },
         "preemptions": sum(value for _labels, value in samples(text, "vllm:num_preemptions_total")),
     }

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._common.objects import (
+    DASHBOARDS,
     Object,
     Ref,
+    dashboard_name,
     dig,
     name_of,
     namespace_of,
@@ -18,7 +20,6 @@ from .wait import Waiter, gone
 RUN_KINDS = ("Job", "PersistentVolumeClaim", "Secret", "ConfigMap")
 SERVICE_KINDS = ("LLMInferenceService", *RUN_KINDS, "NetworkPolicy", "RoleBinding", "Role", "ServiceAccount")
 _OPERATING_KINDS = ("CronJob", "PodMonitor", "PrometheusRule")
-_DASHBOARDS = "openshift-config-managed"
 
 
 def run_label(run_id: str) -> str:
@@ -26,21 +27,25 @@ def run_label(run_id: str) -> str:
     return run_id if run_id[-1].isalnum() else f"{run_id[:62]}x"
 
 
-def _may_list(cluster: Cluster, kind: str, namespace: str, labels: str) -> list[Object]:
+def listed_if_allowed(cluster: Cluster, kind: str, namespace: str, labels: str) -> list[Object]:
     """An account that may not list a kind has made none."""
     try:
         return cluster.list(kind, namespace, labels)
     except Forbidden:
-        if kind in RUN_KINDS and namespace != _DASHBOARDS:
+        if kind in RUN_KINDS and namespace != DASHBOARDS:
             raise
         return []
 
 
 def service_objects(cluster: Cluster, namespace: str, labels: str) -> list[Object]:
     """What `serve` and `operate` made."""
-    own = [each for kind in (*_OPERATING_KINDS, *SERVICE_KINDS) for each in _may_list(cluster, kind, namespace, labels)]
-    boards = _may_list(cluster, "ConfigMap", _DASHBOARDS, labels)
-    return own + [each for each in boards if name_of(each).startswith(f"kvtier.{namespace}.")]
+    own = [
+        each
+        for kind in (*_OPERATING_KINDS, *SERVICE_KINDS)
+        for each in listed_if_allowed(cluster, kind, namespace, labels)
+    ]
+    boards = listed_if_allowed(cluster, "ConfigMap", DASHBOARDS, labels)
+    return own + [each for each in boards if name_of(each).startswith(dashboard_name(namespace, ""))]
 
 
 def remove_all(changes: Changes, wait: Waiter, objects: Sequence[Object]) -> None:

@@ -28,7 +28,7 @@ from .merges import records, revert
 from .packages import came_with
 from .removal import (
     SERVICE_KINDS,
-    _may_list,
+    listed_if_allowed,
     remove_all,
     run_label,
     service_objects,
@@ -72,7 +72,7 @@ class Teardown:
         namespace, name = self._settings["service_namespace"], self._settings["service_name"]
         is_asked, is_kept = "service" in self._settings["remove"], False
         # Where it may not be seen whether a service is in production, none of it is removed.
-        listing = self._cluster.list if is_asked else partial(_may_list, self._cluster)
+        listing = self._cluster.list if is_asked else partial(listed_if_allowed, self._cluster)
         for each in listing("LLMInferenceService", namespace, f"{OWNER}=service"):
             if not is_asked:
                 self.remaining.append(f"{ref(each)}: kvtier_remove does not name service.")
@@ -87,7 +87,9 @@ class Teardown:
     def _runs(self) -> None:
         """The given run's objects. With no run id, those of every run that is not at work."""
         namespace, run_id = self._settings["namespace"], self._settings["run_id"]
-        objects = [each for kind in SERVICE_KINDS for each in _may_list(self._cluster, kind, namespace, f"{OWNER}=run")]
+        objects = [
+            each for kind in SERVICE_KINDS for each in listed_if_allowed(self._cluster, kind, namespace, f"{OWNER}=run")
+        ]
         at_work = {labels_of(pod)[RUN] for pod in self._cluster.list("Pod", namespace, RUN) if is_active(pod)}
         at_work |= {labels_of(each).get(RUN, "") for each in objects if each["kind"] == "LLMInferenceService"}
         runs = {labels_of(each).get(RUN, "") for each in objects}

@@ -15,6 +15,7 @@ SERVICE = "kvtier.offload/service"
 ENVIRONMENT = "kvtier.offload/environment"
 # An annotation that lists what we added to an object.
 RECORD = "kvtier.offload/merged"
+DASHBOARDS = "openshift-config-managed"
 GPU = "nvidia.com/gpu"
 
 
@@ -86,6 +87,11 @@ def made_at(found: Object) -> float:
 
 def owner_reference(job: Object) -> Object:
     return {"apiVersion": "batch/v1", "kind": "Job", "name": name_of(job), "uid": job["metadata"]["uid"]}
+
+
+def dashboard_name(namespace: str, service: str) -> str:
+    """The console lists all namespaces' dashboards by this name. A namespace has no dot, so none can collide."""
+    return f"kvtier.{namespace}.{service}"
 
 
 def some(found: list[Object]) -> str:

@@ -7,6 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 PEER_TO_PEER = "A peer-to-peer tier is always refused: any caller could crash the engine (CVE-2026-94624)"
+# The prefix_cache_ counters count a waiting request again at every step, so only these give a share.
+PROMPT_SOURCES = {"gpu": "local_cache_hit", "restored": "external_kv_transfer", "computed": "local_compute"}
+# Direct I/O needs whole pages, so vLLM pads each file to them.
+PAGE_BYTES = 4096
 
 
 @dataclass(frozen=True)

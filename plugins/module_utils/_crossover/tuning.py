@@ -7,7 +7,7 @@ from dataclasses import replace
 from math import ceil
 from typing import Any, NamedTuple
 
-from .._common.vllm import VLLM
+from .._common.vllm import PAGE_BYTES, VLLM
 from .._geometry.layout import Geometry
 from .._probe.jobs import Shape
 from .._settings.setting import Settings
@@ -47,7 +47,7 @@ def _blocks(geometry: Geometry) -> dict[int, int]:
     tokens, size = (amount // geometry.blocks_per_file for amount in (geometry.block_tokens, geometry.file_bytes))
     longest = min(_LONGEST_BLOCK_TOKENS, *(group.window_tokens or _LONGEST_BLOCK_TOKENS for group in geometry.groups))
     factors = [1] if _constraint(geometry) else [n for n in _FACTORS if n == 1 or n * tokens <= longest]
-    return {ceil(size * n / 4096) * 4096: tokens * n for n in factors}
+    return {ceil(size * n / PAGE_BYTES) * PAGE_BYTES: tokens * n for n in factors}
 
 
 def sweep_shape(geometry: Geometry, shape: Shape) -> Shape:

@@ -7,11 +7,9 @@ from math import ceil
 
 from .._common.errors import UserError
 from .._common.gpu import H100, Gpu
-from .._common.vllm import VLLM
+from .._common.vllm import PAGE_BYTES, VLLM
 from .architecture import Architecture
 from .attention import Layer
-
-_OS_PAGE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -182,7 +180,7 @@ def lay_out(architecture: Architecture, gpus: int, fp8: bool, offload_block_toke
     return Geometry(
         bytes_per_token=sum(size * layers[layer] for layer, size in token_bytes.items()),
         block_tokens=max(group.block_tokens for group in groups),
-        file_bytes=ceil(page_bytes * group_layers * factor / _OS_PAGE_BYTES) * _OS_PAGE_BYTES,
+        file_bytes=ceil(page_bytes * group_layers * factor / PAGE_BYTES) * PAGE_BYTES,
         groups=groups,
         tensor_parallel=gpus,
         kv_cache_dtype="fp8" if fp8 else "16-bit",

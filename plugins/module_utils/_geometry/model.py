@@ -10,7 +10,7 @@ from .._common import words
 from .._common.errors import UserError, about
 from .._common.gpu import GPUS_PER_NODE, H100, Gpu
 from .._common.values import count, integer_field, list_field, mapping, number_field, required, text
-from .._common.vllm import VLLM
+from .._common.vllm import PAGE_BYTES, VLLM
 from .architecture import Architecture, read_architecture
 from .headroom import Headroom, headroom, usual_gpus
 from .layout import Geometry, Groups, Work, lay_out
@@ -127,7 +127,7 @@ def read_geometry(given: Mapping[str, Any]) -> Geometry:
     ]
     if any(group.kind not in ("full", "window", "linear") for group in groups):
         raise UserError("a group's kind must be full, window or linear. Pass the geometry as model_info returns it.")
-    if not groups and abs(bytes_per_token * block_tokens - file_bytes) >= 4096:
+    if not groups and abs(bytes_per_token * block_tokens - file_bytes) >= PAGE_BYTES:
         raise UserError("file_bytes is not bytes_per_token x block_tokens. Pass the geometry as model_info returns it.")
     work = mapping(given.get("work") or {})
     amounts: dict[str, Any] = {

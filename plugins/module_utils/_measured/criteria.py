@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._common import words
+from .._predict.verdict import UNSERVED_SECONDS
 from . import validity
 from .cases import Case
 from .validity import Output
@@ -14,8 +15,6 @@ from .validity import Output
 PASS, FAIL, INCONCLUSIVE, UNSET = "pass", "fail", "inconclusive", "not set"
 # Nobody notices a wait that is this much longer, whatever the ratio.
 TTFT_SLACK_SECONDS = 0.05
-# With no target: past this p95 wait, a load is not being served at all.
-_UNSERVED_SECONDS = 60
 
 
 class Finding(NamedTuple):
@@ -58,7 +57,7 @@ def deciding(cases: Sequence[Case], settings: Output) -> Case:
     """At the planned replica count: the heaviest load that some arm serves. If none is served, the lightest."""
 
     def is_served(case: Case) -> bool:
-        limit = settings["kvtier_ttft_target"] or _UNSERVED_SECONDS
+        limit = settings["kvtier_ttft_target"] or UNSERVED_SECONDS
         valid = filter(None, map(case.valid, case.arms))
         return any(each["ttft_p95_seconds"] <= limit and targets(each, settings).outcome != FAIL for each in valid)
 

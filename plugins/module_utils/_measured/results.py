@@ -13,7 +13,7 @@ from .._evidence.attempts import Step
 from .._evidence.evidence import BENCHMARK, Run
 from .._results.caveats import NOT_MEASURED
 from .._results.naming import arm_words
-from .._service.service import connector
+from .._service.service import connector, mount_of
 from .cases import Case, gather_cases
 from .criteria import Judge, deciding
 from .recommendation import choose, load_words, misses_targets, recommend
@@ -58,7 +58,7 @@ def _to_paste(results: Output, settings: Output, arm: str, replicas: int) -> dic
     variables |= (
         {"kvtier_tiers": [{key: tier[key] for key in _TIER_KEYS if tier[key]} for tier in tiers]} if tiers else {}
     )
-    roots = [(tier, f"{tier['path'] or '/mnt/kv-cache-0'}/one-folder-for-each-model") for tier in tiers]
+    roots = [(tier, f"{tier['path'] or mount_of(0)}/one-folder-for-each-model") for tier in tiers]
     return {"variables": variables, "kv_transfer_config": connector(cpu_size, settings["kvtier_block_size"], roots)}
 
 

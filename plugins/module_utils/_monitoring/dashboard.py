@@ -6,6 +6,7 @@ import hashlib
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from .._common.objects import DASHBOARDS, dashboard_name
 from .._common.writing import json_text
 from . import series
 from .queries import Queries, Service
@@ -171,14 +172,13 @@ def console_dashboard(service: Service) -> dict[str, Any]:
         for index, panel in enumerate(panels(service))
     ]
     rows = [{"title": "KV cache tiers", "showTitle": False, "panels": drawn}]
-    # The console lists all namespaces' dashboards by this name. A namespace has no dot, so none can collide.
-    name = f"kvtier.{service.namespace}.{service.name}"
+    name = dashboard_name(service.namespace, service.name)
     return {
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": {
             "name": name,
-            "namespace": "openshift-config-managed",
+            "namespace": DASHBOARDS,
             "labels": {"console.openshift.io/dashboard": "true"},
         },
         "data": {f"{name}.json": json_text({**_board(service), "templating": {"list": []}, "rows": rows})},

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from .._common import values
 from .._common.errors import UserError, about
+from .._common.vllm import PROMPT_SOURCES
 from . import series
-from .series import PROMPT_SOURCES, Series
+from .series import Series
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
 TTFT = "time_to_first_token_seconds"

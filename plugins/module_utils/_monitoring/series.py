@@ -44,8 +44,7 @@ PROBE_BUCKETS = tuple(float(f"{0.00025 * 2 ** (step / 2):.3g}") for step in rang
 PROBE_WINDOW = "30m"
 PROBE_FEWEST_READS = 100
 
-# vLLM's own: the values of the label `source`, and the upper edges of its histogram of the time to first token.
-PROMPT_SOURCES = {"gpu": "local_cache_hit", "restored": "external_kv_transfer", "computed": "local_compute"}
+# The upper edges of vLLM's histogram of the time to first token.
 TTFT_BUCKETS = (
     *(0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75),
     *(1.0, 2.5, 5.0, 7.5, 10.0, 20.0, 40.0, 80.0, 160.0, 640.0, 2560.0),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._monitoring.series import PROMPT_SOURCES
+from .._common.vllm import PROMPT_SOURCES
 from .scrape import Scrape
 
 FEWEST_REQUESTS = 20

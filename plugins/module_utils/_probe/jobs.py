@@ -13,6 +13,7 @@ from typing import Any, Protocol
 
 from .._common.errors import UserError, about
 from .._common.values import count, integer_field
+from .._common.vllm import PAGE_BYTES
 
 # fio keeps a record of every file in a shared pool of fixed size.
 MAX_FILES = 65536
@@ -65,8 +66,8 @@ def read_shape(given: Mapping[str, Any]) -> Shape:
         if any(size * threads > shape.files * shape.file_bytes for size, threads in shape.sweep):
             raise UserError("one file for each thread is more than data_bytes. Raise that.")
     for size in (shape.file_bytes, *(size for size, _threads in shape.sweep)):
-        if size % 4096:
-            raise UserError(f"file_bytes: direct I/O needs a multiple of 4096, which {size} is not.")
+        if size % PAGE_BYTES:
+            raise UserError(f"file_bytes: direct I/O needs a multiple of {PAGE_BYTES}, which {size} is not.")
     return shape
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from math import inf
-from statistics import fmean
 from typing import Any
 
 from .._common.stats import percentile
@@ -57,20 +56,18 @@ def summarise_replays(replays: Sequence[Replay], max_failed_share: float, max_ca
     cancelled = (
         None if any(each.cancelled is None for each in replays) else sum(each.cancelled or 0 for each in replays)
     )
-    gaps = sorted(record.seconds_per_token for record in good if record.seconds_per_token is not None)
+    served = [Served(r.ttft_seconds, r.input_tokens, r.output_tokens, 0, 0, r.seconds_per_token) for r in good]
     worst = percentile(sorted(record.ttft_seconds for record in good) + [inf] * (cancelled or 0), 0.95) if good else inf
     prompt = sum(record.input_tokens for record in good)
     reasons = [reason for replay in replays for reason in _reasons(replay, max_failed_share, max_cancelled_share)]
     return {
-        **summarise([Served(r.ttft_seconds, r.input_tokens, r.output_tokens, 0, 0) for r in good], seconds),
+        **summarise(served, seconds),
         "basis": "measured",
         "engine": replays[0].engine,
         "requests_per_second": len(counted) / seconds,
         "output_tokens_per_second": sum(record.output_tokens for record in counted) / seconds,
         # If every cancelled request was still waiting for its first token.
         "ttft_p95_at_worst_seconds": None if worst == inf else worst,
-        "inter_token_mean_seconds": fmean(gaps) if gaps else None,
-        "inter_token_p95_seconds": percentile(gaps, 0.95) if gaps else None,
         **_by_source(replays),
         "cached_share": sum(record.cached_tokens or 0 for record in good) / prompt
         if prompt and any(record.cached_tokens is not None for record in good)

@@ -13,7 +13,7 @@ from math import ceil
 from .._cluster.pods import literal, tolerating
 from .._common.objects import GPU, SERVICE, Object
 from .._evidence.evidence import digest
-from .._service.service import GIB, Service
+from .._service.service import GIB, Service, mount_of
 from .._tier import layout
 from . import sidecar
 from .isolation import network_policy
@@ -33,11 +33,6 @@ def for_eval(arguments: Sequence[str]) -> str:
 
 def workload_labels(name: str) -> dict[str, str]:
     return {"app.kubernetes.io/name": name, "kserve.io/component": "workload"}
-
-
-def mount_of(position: int) -> str:
-    """Where KServe mounts a tier."""
-    return f"/mnt/kv-cache-{position}"
 
 
 def _mebibytes(byte_count: float) -> str:

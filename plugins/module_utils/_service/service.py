@@ -166,3 +166,8 @@ class Service:
 def weights_check(service: Service) -> dict[str, Any]:
     is_random = flag_value(service.settings["vllm_args"], "--load-format") == "dummy"
     return {"shape": shape_of(service.model.source.config), "needs_weights": not is_random}
+
+
+def mount_of(position: int) -> str:
+    """Where KServe mounts a tier."""
+    return f"/mnt/kv-cache-{position}"

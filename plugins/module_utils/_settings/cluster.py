@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from .._common import values
 from .._common.errors import UserError
-from .setting import Parser, Setting, list_of, matching, one_of
+from .setting import Parser, Setting, list_of, matching, one_of, structure
 
 object_name = matching(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?", "lower-case letters, digits, dots and dashes")
 label = matching(r"[a-z0-9]([a-z0-9-]{0,38}[a-z0-9])?", "up to 40 lower-case letters, digits and dashes")
@@ -18,11 +16,6 @@ _disk = matching(
 )
 
 
-def _structure(value: object) -> Mapping[str, object]:
-    items = values.listed(value)
-    return values.mapping(items[0] if len(items) == 1 else value)
-
-
 def pairs_of(value: object) -> dict[str, str]:
     """A mapping, or text such as `a=b, c=d`."""
     if isinstance(value, str) and not value.lstrip().startswith("{"):
@@ -30,7 +23,7 @@ def pairs_of(value: object) -> dict[str, str]:
         if not all(equals for _key, equals, _item in pairs):
             raise UserError(f"{values.shown(value)} is not a mapping. Write name=value, with commas between.")
         return {key.strip(): item.strip() for key, _equals, item in pairs}
-    return {str(k): str(v).lower() if isinstance(v, bool) else values.text(v) for k, v in _structure(value).items()}
+    return {str(k): str(v).lower() if isinstance(v, bool) else values.text(v) for k, v in structure(value).items()}
 
 
 def _set_of(parse: Parser) -> Parser:
@@ -117,7 +110,7 @@ PLATFORM = (
     ),
     Setting(
         "gpu_policy",
-        lambda value: dict(_structure(value)),
+        lambda value: dict(structure(value)),
         {},
         "Laid over the spec of a new ClusterPolicy: for a mirrored driver image, say.",
     ),

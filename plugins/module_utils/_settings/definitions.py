@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,17 +9,11 @@ from .._common import values
 from .._common.errors import UserError
 from .._common.vllm import VLLM
 from .._geometry.catalogue import STUDY_MODEL
-from .._geometry.source import is_hub_id
 from . import cluster, mirror, operations, serving, sizing, traffic
-from .setting import Setting, Settings, local_path, matching, one_of, read_all
+from .setting import Setting, Settings, id_or_path, local_path, matching, one_of, read_all
 from .tiers import S3_KEYS, TIER_KEYS, parse_tiers
 
 PREFIX = "kvtier_"
-
-
-def _model(value: object) -> str:
-    name = values.text(value)
-    return name if is_hub_id(name) and not os.path.exists(name) else local_path(name)  # noqa: PTH110
 
 
 def _utilization(value: object) -> float:
@@ -62,7 +55,7 @@ RUN = (
 )
 
 MODEL = (
-    Setting("model", _model, STUDY_MODEL, "A Hugging Face id, a model folder or a `config.json`."),
+    Setting("model", id_or_path, STUDY_MODEL, "A Hugging Face id, a model folder or a `config.json`."),
     Setting(
         "tensor_parallel",
         values.count,
@@ -107,7 +100,7 @@ WORKLOAD = (
     ),
     Setting(
         "concurrency",
-        lambda value: values.counts(value, 4096),
+        lambda value: values.counts(value, sizing.MAX_CONCURRENCY),
         [16, 32, 64],
         "Live conversations over all replicas: a number or a list. The verdict is for the highest that "
         "can be served, on the fewest replicas.",
@@ -171,35 +164,6 @@ MAPPINGS = {"Keys of a tier": TIER_KEYS, "Keys of a tier's s3": S3_KEYS}
 # What decides an assessment, and so is stored with it.
 ASSESSED = (*RUN, *MODEL, *WORKLOAD, *traffic.SYNTHETIC, *STORAGE, *sizing.SIZING)
 ALL = tuple(setting for group in GROUPS.values() for setting in group)
-
-
-def _named(*names: str) -> tuple[Setting, ...]:
-    return tuple(each for each in ALL if each.name in names)
-
-
-_MIRROR = (*mirror.MIRROR, *_named("cluster", "namespace", "wait_seconds", "probe_image", "image_pull_secret"))
-_LIVE_SERVICE = (*RUN, *_named("service_name", "cluster", "service_namespace", "wait_seconds"), *_MIRROR)
-ROLE_SETTINGS = {
-    "assess": (*ASSESSED, *cluster.CLUSTER, *cluster.CLUSTER_PROBE, *_MIRROR),
-    "report": (*RUN, *_MIRROR),
-    "serve": (
-        *(*RUN, *MODEL, *STORAGE, *serving.SERVER, *serving.SERVICE, *operations.GOVERNANCE),
-        *(*cluster.CLUSTER, *_MIRROR, *_named("gpu", "planned_replicas")),
-    ),
-    "operate": (*_LIVE_SERVICE, *operations.OPERATION, *_named("ttft_target", "allow_downtime")),
-    "audit": (*_LIVE_SERVICE, operations.ENCRYPTION),
-    "purge": (*_LIVE_SERVICE, operations.PURGE, *_named("host_dir")),
-    "benchmark": (
-        *(*ASSESSED, traffic.TOKENIZER, *serving.SERVER, *serving.BENCHMARK, *serving.CRITERIA),
-        *(*cluster.CLUSTER, *cluster.CLUSTER_PROBE, *_MIRROR),
-    ),
-    "preflight": tuple(setting for setting in ALL if setting not in (*WORKLOAD, *cluster.TEARDOWN)),
-    "storage": (*RUN, *cluster.CLUSTER, *cluster.OPERATORS, *cluster.STORAGE_CLASSES, operations.ENCRYPTION),
-    "platform": (*cluster.CLUSTER, *cluster.OPERATORS, *cluster.PLATFORM),
-    "teardown": (*RUN, *cluster.CLUSTER, *cluster.TEARDOWN, *_named("service_name"), serving.DOWNTIME),
-    "disconnected": _named(*mirror.DISCONNECTED),
-    **{role: _named(*names) for role, names in traffic.ROLES.items()},
-}
 
 
 def checked(options: Mapping[str, Any]) -> Settings:

@@ -51,9 +51,3 @@ MIRROR = (
     ),
     Setting("mirror_size", values.size, "10Gi", "Claim: its size, if it has to be made."),
 )
-# The names of the settings that decide what a disconnected site must bring in.
-DISCONNECTED = (
-    *("target", "results_dir", "model", "weights", "model_revision", "tokenizer", "request_log", "replay_engine"),
-    *("nvme_provider", "cephfs_provider", "odf_disks", "operator_channels"),
-    *("probe_image", "replay_image", "vllm_image", "nfd_image", "vllm_command", "aiperf_command"),
-)

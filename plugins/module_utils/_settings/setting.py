@@ -10,6 +10,7 @@ from typing import Any
 
 from .._common import values
 from .._common.errors import UserError, about, suggestion
+from .._geometry.source import is_hub_id
 
 Parser = Callable[[Any], Any]
 Settings = dict[str, Any]
@@ -66,8 +67,7 @@ def read_all(definitions: Iterable[Setting], given: Mapping[str, Any], prefix: s
 
 
 def read_mapping(definitions: Iterable[Setting], value: object) -> Settings:
-    items = values.listed(value)
-    given, known = values.mapping(items[0] if len(items) == 1 else value), [each.name for each in definitions]
+    given, known = structure(value), [each.name for each in definitions]
     for key in given:
         if key not in known:
             # A missing space after a YAML colon puts the value, perhaps a secret, in the key.
@@ -75,3 +75,13 @@ def read_mapping(definitions: Iterable[Setting], value: object) -> Settings:
                 f"{values.shown(re.split('[:= ]', str(key))[0])} is not a known key. {suggestion(str(key), known)}"
             )
     return read_all(definitions, given)
+
+
+def id_or_path(value: object) -> str:
+    name = values.text(value)
+    return name if is_hub_id(name) and not os.path.exists(name) else local_path(name)  # noqa: PTH110
+
+
+def structure(value: object) -> Mapping[str, object]:
+    items = values.listed(value)
+    return values.mapping(items[0] if len(items) == 1 else value)

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from .._common import values
 from .._common.errors import UserError
-from .._geometry.source import is_hub_id
-from .setting import Setting, list_of, local_path, one_of
-
-
-def _id_or_path(value: object) -> str:
-    name = values.text(value)
-    return name if is_hub_id(name) and not os.path.exists(name) else local_path(name)  # noqa: PTH110
+from .setting import Setting, id_or_path, list_of, local_path, one_of
 
 
 def is_url(source: str) -> bool:
@@ -34,7 +27,7 @@ def _url_or_path(value: object) -> str:
 
 TOKENIZER = Setting(
     "tokenizer",
-    _id_or_path,
+    id_or_path,
     None,
     "A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. Unset, the model's.",
 )
@@ -101,8 +94,3 @@ IMPORT = (
     ),
     Setting("metrics_ca", local_path, None, "A PEM file of the authority that signed those URLs' certificates."),
 )
-# Roles beyond those of definitions.py, with the names of the settings that each takes.
-ROLES: dict[str, tuple[str, ...]] = {
-    "import_trace": ("model", "trace", "request_log", "tokenizer"),
-    "pressure": ("metrics", "metrics_before", "metrics_interval", "metrics_ca"),
-}
