@@ -6,8 +6,11 @@ import tarfile
 import jsonschema
 import pytest
 
+from ansible_collections.kvtier.offload.plugins.module_utils._crossover.calibration import read_calibration
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.attempts import calibration_document
+from ansible_collections.kvtier.offload.plugins.module_utils._evidence.evidence import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._report.publish import publish
-from support import ROOT
+from support import ROOT, save, service_for
 
 
 def leaves(value, path=()):
@@ -18,11 +21,26 @@ def leaves(value, path=()):
         yield path, value
 
 
+def unpacked(archive, folder):
+    with tarfile.open(archive) as stored:
+        stored.extractall(folder, filter="data")
+    (run,) = folder.iterdir()
+    return run
+
+
+def test_a_stored_calibration_is_still_read_and_still_follows_from_its_evidence(tmp_path):
+    run = unpacked(ROOT / "tests/stored/format-1-measured.tar.gz", tmp_path)
+    assert calibration_document(Run(run)) == json.loads((run / "calibration.json").read_text())
+    assessed = Run(run).read("assessment").inputs
+    geometry = service_for(
+        model=str(save(run / "config.json", assessed["model_config"])), weights="pvc://a"
+    ).model.geometry
+    assert read_calibration(run / "calibration.json", None, geometry).document == assessed["calibration"]
+
+
 @pytest.mark.parametrize("archive", sorted((ROOT / "tests/stored").glob("*.tar.gz")), ids=lambda path: path.name)
 def test_every_figure_survives(archive, tmp_path):
-    with tarfile.open(archive) as stored:
-        stored.extractall(tmp_path, filter="data")
-    (run,) = tmp_path.iterdir()
+    run = unpacked(archive, tmp_path)
     before = json.loads((run / "results.json").read_text())
     publish(run, check_mode=False)
     after, schema = (json.loads((run / name).read_text()) for name in ("results.json", "results.schema.json"))
