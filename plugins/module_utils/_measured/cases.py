@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import fsum
 from statistics import fmean
 from typing import Any
 
@@ -66,7 +67,7 @@ def _summary(
         "repeats": len(done),
         "storage_traffic": {
             **{key: sum(each[key] for each in traffic) for key in ("read_bytes", "written_bytes")},
-            "seconds": sum(trial["seconds"]["client"] for trial in done),
+            "seconds": fsum(trial["seconds"]["client"] for trial in done),
         }
         if traffic and all(traffic)
         else None,

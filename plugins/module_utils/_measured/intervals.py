@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from math import exp, sqrt
+from math import exp, fsum, sqrt
 from typing import Any
 
 from .._replay.records import Replay
@@ -22,13 +22,14 @@ _WIDEST = 7.0
 
 def ratio(pairs: Sequence[Pair], by_repeat: Sequence[Sequence[Pair]] = ()) -> dict[str, float] | None:
     """Of the sums, taking the pairs as independent. The interval also spans each repeat's own ratio."""
-    top, bottom, count = sum(a for a, _b in pairs), sum(b for _a, b in pairs), len(pairs)
+    # `sum` rounds differently from Python 3.12 on, and the same evidence must give the same bytes.
+    top, bottom, count = fsum(a for a, _b in pairs), fsum(b for _a, b in pairs), len(pairs)
     if count < 2 or not top or not bottom:
         return None
     value = top / bottom
-    error = sqrt(count / (count - 1) * sum((a - value * b) ** 2 for a, b in pairs)) / top
+    error = sqrt(count / (count - 1) * fsum((a - value * b) ** 2 for a, b in pairs)) / top
     spread = exp(min(error * (_T[count - 2] if count - 1 <= len(_T) else 1.96 + 2.5 / (count - 1)), _WIDEST))
-    sums = [(sum(a for a, _b in each), sum(b for _a, b in each)) for each in by_repeat]
+    sums = [(fsum(a for a, _b in each), fsum(b for _a, b in each)) for each in by_repeat]
     ends = [value / spread, value * spread, *(a / b for a, b in sums if b)]
     return {"ratio": value, "low": min(ends), "high": max(ends)}
 
@@ -74,5 +75,5 @@ def compare(ours: Replays, theirs: Replays) -> dict[str, Any]:
         "throughput": ratio([pair for each in rates for pair in each], rates),
         "ttft": ratio(waits, [pairs for pairs, _count in matched]),
         "matched_requests": requests,
-        "baseline_ttft_seconds": sum(b for _a, b in waits) / requests if requests else None,
+        "baseline_ttft_seconds": fsum(b for _a, b in waits) / requests if requests else None,
     }

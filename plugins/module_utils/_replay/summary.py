@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from math import inf
+from math import fsum, inf
 from typing import Any
 
 from .._common.stats import percentile
@@ -52,7 +52,10 @@ def _by_source(replays: Sequence[Replay]) -> dict[str, Any]:
 
 def summarise_replays(replays: Sequence[Replay], max_failed_share: float, max_cancelled_share: float) -> dict[str, Any]:
     good, counted = ([record for replay in replays for record in pick(replay)] for pick in (answered, in_window))
-    seconds, outcomes = sum(replay.seconds for replay in replays), [r.outcome for each in replays for r in each.records]
+    seconds, outcomes = (
+        fsum(replay.seconds for replay in replays),
+        [r.outcome for each in replays for r in each.records],
+    )
     cancelled = (
         None if any(each.cancelled is None for each in replays) else sum(each.cancelled or 0 for each in replays)
     )
