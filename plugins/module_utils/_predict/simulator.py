@@ -36,6 +36,18 @@ def _work(index: int) -> Any:
     return _forked[index]()
 
 
+def _results(pool: ProcessPoolExecutor, count: int) -> list[Any]:
+    others = set(multiprocessing.active_children())
+    try:
+        futures = [pool.submit(_work, index) for index in range(count)]
+        return [future.result() for future in futures]
+    except BaseException:
+        # Closing the pool would wait for every simulation that is running or queued.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+
+
 def _in_parallel(tasks: Sequence[Task]) -> list[Any]:
     workers = min(len(os.sched_getaffinity(0)), len(tasks), _MAX_WORKERS) if sys.platform == "linux" else 1
     try:
@@ -50,7 +62,7 @@ def _in_parallel(tasks: Sequence[Task]) -> list[Any]:
     gc.freeze()
     try:
         with pool:
-            return list(pool.map(_work, range(len(tasks))))
+            return _results(pool, len(tasks))
     except BrokenProcessPool:
         raise UserError("a simulation was killed, perhaps for lack of memory. Free some, or cut the trace.") from None
     finally:
