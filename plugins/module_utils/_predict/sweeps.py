@@ -25,7 +25,8 @@ UNLIMITED_CPU_BYTES = _CPU_SIZES[-1]
 _HEADROOMS = (1, 1.5, 2, 3, 4, 6, 8, 16, 32, 64)
 # vLLM spreads a group's files over this many directories, under this many that all groups share.
 _LEAF_DIRECTORIES, _TOP_DIRECTORIES = 16**5, 16**3
-_RETENTION_SECONDS = (3600, 8 * 3600, 86400)
+# How often a tier may be emptied, in seconds and in words.
+RETENTIONS = {3600: "hour", 8 * 3600: "8 hours", 86400: "day"}
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,6 @@ def storage_need(simulator: Simulator, cpu: Arm, load: Load) -> dict[str, Any]:
         "mean_read_bytes_per_second": read,
         "mean_write_bytes_per_second": write,
         "written_bytes_per_day": round(write * 86400),
-        "retention": [_space(cpu.geometry, write, seconds) for seconds in _RETENTION_SECONDS],
+        "retention": [_space(cpu.geometry, write, seconds) for seconds in RETENTIONS],
         "curve": [{"read_bytes_per_second": factor * read, "gain": gains[factor]} for factor in sorted(gains)],
     }

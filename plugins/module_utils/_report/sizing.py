@@ -7,13 +7,11 @@ from collections.abc import Iterator
 
 from .._common import words
 from .._predict.bottleneck import MEANINGS
-from .._predict.sweeps import ENOUGH_OF_THE_GAIN
-from .._results.naming import arm_words, live_words
+from .._predict.sweeps import ENOUGH_OF_THE_GAIN, RETENTIONS
+from .._results.naming import arm_words, live_noun, live_words
 from .._results.purchase import Results, leaders, ranged, replicas_owned, target_words, usable_arms
 from . import sizing_plots
 from .document import Block, Code, Heading, Items, Paragraph, Plot, Table
-
-_RETENTIONS = {3600: "hour", 8 * 3600: "8 hours", 86400: "day"}
 
 
 def _title(arm: str) -> str:
@@ -80,7 +78,7 @@ def capacity(results: Results) -> Iterator[Block]:
     notes = dict.fromkeys(set(arms) - set(usable), " (ruled out)") | dict.fromkeys(best, " (tie)" * (len(best) > 1))
     yield Heading("How many users can each configuration serve?")
     yield Paragraph(
-        f"Capacity is the most {live_words(results, 2)[2:]} with {target_words(sizing)}. These figures are for "
+        f"Capacity is the most {live_noun(results)}s with {target_words(sizing)}. These figures are for "
         f"{words.plural(sizing['replicas'], 'replica')}, on {gpus:,} x {results['headroom']['gpu']}. Each "
         "configuration is taken at its own best, so this is the comparison to buy on."
     )
@@ -112,7 +110,7 @@ def _storage_rows(need: Results) -> Iterator[list[str]]:
         ]
     for kept in need["retention"]:
         space = f"{words.size(kept['capacity_bytes'])} and {float(format(kept['inodes'], '.2g')):,.0f} inodes"
-        yield [f"Storage capacity, if emptied every {_RETENTIONS[kept['seconds']]}", space]
+        yield [f"Storage capacity, if emptied every {RETENTIONS[kept['seconds']]}", space]
     yield ["Written a day, for drive endurance", f"{words.figure(need['written_bytes_per_day'] / 1e12)} TB"]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .._common import words
 from .._predict.sweeps import ENOUGH_OF_THE_GAIN
-from .._results.naming import arm_words, live_words
+from .._results.naming import arm_words, live_noun
 from .._results.purchase import Results
 from .plots import as_svg, colour_of, label_ticks, new_figure
 
@@ -35,7 +35,7 @@ def capacity(results: Results) -> str:
         wait.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         label_ticks(wait.yaxis, words.duration)
         for axes in (wait, throughput):
-            axes.set(xlim=(0, None), xlabel=live_words(results, 2)[2:].capitalize())
+            axes.set(xlim=(0, None), xlabel=f"{live_noun(results).capitalize()}s")
         figure.legend(*wait.get_legend_handles_labels(), loc="outside lower center", ncols=3)
         return as_svg(figure)
 
