@@ -42,6 +42,8 @@ class Prediction:
     summary: dict[str, Any]
     # In the order they were sent: each one's play, and the first block of the segment at which it ends.
     prompts: list[tuple[int, int]]
+    # Every CPU tier larger than this gives the same prediction.
+    ample_cpu_bytes: float
 
 
 def device_spec(storage: Storage, file_bytes: int, restore_rate: float | None, tier: Settings) -> DeviceSpec | None:
@@ -176,4 +178,5 @@ def predict(arm: Arm, workload: Workload, load: Load) -> Prediction:
     summary = _requests(replay, clock.now) | _usage(fleet, replay, before, clock.now)
     engine_bound = bool(arm.device and arm.device.read_rate > arm.device.engine_rate)
     summary["bottleneck"] = bottleneck(summary, bool(arm.cpu_bytes), engine_bound)
-    return Prediction(summary, [(job.play, job.request.prompt.first_block) for job in replay.sent])
+    ample = max(engine.offload.ample_bytes if engine.offload else inf for engine in fleet.engines)
+    return Prediction(summary, [(job.play, job.request.prompt.first_block) for job in replay.sent], ample)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from math import inf
 
 # A key and its size in bytes.
 Item = tuple[int, float]
@@ -17,6 +18,7 @@ class Cache:
         self.sizes: dict[int, float] = {}
         self.held_bytes = 0.0
         self._total_bytes = 0.0
+        self._evicted = False
         self._holders: dict[int, int] = {}
         self._idle: OrderedDict[int, None] = OrderedDict()
         # vLLM touches a waiting request's blocks at every step, so those go only when nothing else is left.
@@ -26,6 +28,11 @@ class Cache:
     @property
     def available(self) -> float:
         return self.capacity - self.held_bytes
+
+    @property
+    def taken_bytes(self) -> float:
+        """All that it was given, unless some had to go."""
+        return inf if self._evicted else self._total_bytes
 
     def needs(self, items: Sequence[Item]) -> float:
         holders = self._holders
@@ -67,6 +74,7 @@ class Cache:
                 self._spared[key] = None
                 continue
             self._total_bytes -= self.sizes.pop(key)
+            self._evicted = True
 
     def release(self, items: Sequence[Item]) -> None:
         sizes, holders, idle, freed = self.sizes, self._holders, self._idle, 0.0

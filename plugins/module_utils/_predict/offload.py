@@ -34,6 +34,14 @@ class Offload:
         self._wanting: dict[Job, list[Item]] = {}
         self._unstored: list[Job] = []
         self._lookups_end = 0.0
+        self._refused = False
+        self._longest_prefix_bytes = 0.0
+
+    @property
+    def ample_bytes(self) -> float:
+        """Any CPU tier larger than this would have done just the same. Endless if this one's size ever mattered."""
+        needed = max(self.cpu.taken_bytes, self._longest_prefix_bytes)
+        return inf if self._refused or needed > self.cpu.capacity else needed
 
     def engine_load(self) -> tuple[float, float]:
         return self.device.engine_load(self._replica) if self.device else (0.0, inf)
@@ -101,7 +109,9 @@ class Offload:
                 break
             reach += 1
         # A prefix larger than the CPU tier evicts its own head, and is never restored.
-        if (prompt.bounds[reach] - prompt.bounds[start]) * self._footprint.token_bytes > self.cpu.capacity:
+        prefix_bytes = (prompt.bounds[reach] - prompt.bounds[start]) * self._footprint.token_bytes
+        self._longest_prefix_bytes = max(self._longest_prefix_bytes, prefix_bytes)
+        if prefix_bytes > self.cpu.capacity:
             return False
         # Looking backwards for states that are in the CPU tier, vLLM reads every one that it passes.
         first, _end = self._footprint.resumable(prompt, cached, start, reach)
@@ -109,7 +119,7 @@ class Offload:
         for key, size in prompt.pieces[missing:reach] + prompt.states[first:reach][::-1]:
             if key not in cached and key in device.files:
                 if (room := room - size) < 0:
-                    self._short_of_slots[job] = None
+                    self._short_of_slots[job], self._refused = None, True
                     break
                 wanted.append((key, size))
         if wanted:
@@ -145,6 +155,7 @@ class Offload:
         fresh = [item for item in prompt.pieces[job.stored : end] + job.unstored_states if item[0] not in cached]
         job.store_needs = sum(size for _key, size in fresh)
         if job.store_needs > self.cpu.available:
+            self._refused = True
             return False
         job.stored, job.unstored_states, job.store_needs = end, [], 0.0
         if fresh:

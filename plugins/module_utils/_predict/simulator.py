@@ -11,9 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from itertools import islice
-from math import log
+from math import inf, log
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._common.errors import UserError
 from .._probe.run import die_with_parent
@@ -81,10 +81,15 @@ def _most_typical(draws: list[Prediction]) -> Prediction:
     return draws[distances.index(min(distances))]
 
 
+class _Known(NamedTuple):
+    summary: Summary
+    ample_cpu_bytes: float
+
+
 class Simulator:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
-        self._known: dict[tuple[Arm, Load], Summary] = {}
+        self._known: dict[tuple[Arm, Load], _Known] = {}
 
     def typical(self, arm: Arm, load: Load) -> Prediction:
         first = predict(arm, self._workload, load)
@@ -93,25 +98,36 @@ class Simulator:
         speeds = _SPEEDS[: _ENOUGH_REQUESTS // requests // 2 * 2] if chaotic else []
         others = [predict(replace(arm, costs=arm.costs.slowed(factor)), self._workload, load) for factor in speeds]
         prediction = _most_typical([first, *others])
-        self._known[arm, load] = prediction.summary
+        self._known[arm, load] = _Known(prediction.summary, inf if others else first.ample_cpu_bytes)
         return prediction
 
+    def _alike(self, arm: Arm, load: Load) -> _Known | None:
+        """A replay that differed only in limits which it never met: on its requests, or on its CPU tier."""
+        for (other, its), known in self._known.items():
+            uncut = known.summary["completed"] < min(its.max_requests, load.max_requests)
+            same_load = load == (replace(its, max_requests=load.max_requests) if uncut else its)
+            ample = arm.cpu_bytes > known.ample_cpu_bytes
+            if same_load and arm == (replace(other, cpu_bytes=arm.cpu_bytes) if ample else other):
+                return known
+        return None
+
     def run(self, arm: Arm, load: Load) -> Summary:
-        if (arm, load) not in self._known:
-            self._known[arm, load] = predict(arm, self._workload, load).summary
-        return self._known[arm, load]
+        known = self._known.get((arm, load)) or self._alike(arm, load)
+        if not known:
+            prediction = predict(arm, self._workload, load)
+            known = _Known(prediction.summary, prediction.ample_cpu_bytes)
+        self._known[arm, load] = known
+        return known.summary
 
     def sample(self, arm: Arm, load: Load) -> Summary:
         """For a sweep: as `run`, but it ends once each lane has been seen enough."""
-        most = min(load.max_requests, max(4000, 20 * load.concurrency))
-        whole = self._known.get((arm, load))
-        return whole if whole and whole["completed"] < most else self.run(arm, replace(load, max_requests=most))
+        return self.run(arm, replace(load, max_requests=min(load.max_requests, max(4000, 20 * load.concurrency))))
 
     def by_concurrency(self, arm: Arm, load: Load) -> dict[int, Summary]:
         """All that is known of this arm with this duration and seed. A whole replay comes before a sample."""
         found = [
             (other.concurrency, other.max_requests, summary)
-            for (known, other), summary in self._known.items()
+            for (known, other), (summary, _ample) in self._known.items()
             if known == arm and (other.duration, other.seed) == (load.duration, load.seed)
         ]
         return {concurrency: summary for concurrency, _most, summary in sorted(found, key=lambda entry: entry[:2])}
@@ -121,7 +137,7 @@ class Simulator:
         known = len(self._known)
 
         def isolated(task: Task) -> Task:
-            def run() -> tuple[Any, dict[tuple[Arm, Load], Summary]]:
+            def run() -> tuple[Any, dict[tuple[Arm, Load], _Known]]:
                 result, learned = task(), dict(islice(self._known.items(), known, None))
                 for key in learned:
                     del self._known[key]
