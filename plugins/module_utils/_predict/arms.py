@@ -91,9 +91,12 @@ def _route(engines: list[Engine], job: Job) -> None:
     best.submit(job, cached[best])
 
 
+def _gap(job: Job) -> float | None:
+    return (job.finished_at - job.first_token_at) / (job.output_tokens - 1) if job.output_tokens > 1 else None
+
+
 def _served(job: Job) -> Served:
-    wait = job.first_token_at - job.sent_at
-    gap = (job.finished_at - job.first_token_at) / (job.output_tokens - 1) if job.output_tokens > 1 else None
+    wait, gap = job.first_token_at - job.sent_at, _gap(job)
     return Served(wait, job.request.input_tokens, job.output_tokens, job.gpu_tokens, job.restored_tokens, gap)
 
 
@@ -121,6 +124,22 @@ class _Fleet:
         return {**totals, "offered": sum(device.offered_bytes for device in self.devices)}
 
 
+def _steady(replay: Replay, now: float) -> dict[str, float | None]:
+    """The latencies once the opening burst is served. Lanes start together, as a service's users do not."""
+    jobs = replay.sent[replay.warm_up_requests :]
+    opening = [job.first_token_at or now for job in jobs if job.sent_at == replay.began]
+    # A burst that takes over half of the replay is overload, and leaves too little else to judge by.
+    if len(opening) > 1 and (over := max(opening)) < (replay.began + now) / 2:
+        jobs = [job for job in jobs if job.sent_at >= over] or jobs
+    waits = sorted((job.first_token_at or now) - job.sent_at for job in jobs)
+    gaps = sorted(gap for job in jobs if job.finished_at and (gap := _gap(job)) is not None)
+    return {
+        "ttft_mean_seconds": fmean(waits) if waits else None,
+        "ttft_p95_seconds": percentile(waits, 0.95) if waits else None,
+        "inter_token_p95_seconds": percentile(gaps, 0.95) if gaps else None,
+    }
+
+
 def _requests(replay: Replay, now: float) -> dict[str, Any]:
     summary = summarise([_served(job) for job in replay.answered], now - replay.began)
     prompt_tokens = sum(job.request.input_tokens for job in replay.answered)
@@ -134,6 +153,7 @@ def _requests(replay: Replay, now: float) -> dict[str, Any]:
         # A request that never got its first token counts with its wait so far.
         "ttft_p95_all_seconds": percentile(waits, 0.95) if waits else None,
         "ttft_mean_all_seconds": fmean(waits) if waits else None,
+        "steady": _steady(replay, now),
         "preemptions": sum(job.preemptions for job in replay.sent),
     }
 

@@ -38,14 +38,13 @@ class Targets:
         """A starved user counts as one request however long it waits, so the mean must meet the target too."""
         if not summary["completed"]:
             return False
-        wait = max(summary["ttft_p95_all_seconds"], summary["ttft_mean_all_seconds"])
-        gap = summary["inter_token_p95_seconds"] or 0.0
+        steady = summary["steady"]
+        wait, gap = max(steady["ttft_p95_seconds"], steady["ttft_mean_seconds"]), steady["inter_token_p95_seconds"] or 0
         return bool(wait <= self.ttft_seconds and gap <= (self.inter_token_seconds or inf))
 
 
 def _figures(summary: Summary) -> dict[str, Any]:
-    names = ("requests_per_second", "ttft_mean_seconds", "inter_token_p95_seconds")
-    return {**{name: summary[name] for name in names}, "ttft_p95_seconds": summary["ttft_p95_all_seconds"]}
+    return {"requests_per_second": summary["requests_per_second"], **summary["steady"]}
 
 
 def _bracket(seen: dict[int, Summary], targets: Targets) -> tuple[int, int | None]:
@@ -61,7 +60,7 @@ def capacity(simulator: Simulator, arm: Arm, load: Load, targets: Targets) -> di
     while True:
         low, high = _bracket(seen, targets)
         if high is None:
-            is_far = seen[low]["ttft_p95_all_seconds"] < targets.ttft_seconds / 20
+            is_far = seen[low]["steady"]["ttft_p95_seconds"] < targets.ttft_seconds / 20
             trial = min((4 if is_far else 2) * low, MAX_CONCURRENCY)
         else:
             trial = low if high <= low * _CLOSE else round(sqrt(low * high)) if low else high // 2

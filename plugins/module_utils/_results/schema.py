@@ -41,6 +41,7 @@ _TIME_SHARES = _object(dict.fromkeys(("prefill", "recompute", "decode", "engine"
 _BOTTLENECK: Schema = {"enum": list(MEANINGS)}
 _SPAN: Schema = {**_list(_AMOUNT), "minItems": 2, "maxItems": 2}
 _OPEN_SPAN: Schema = {**_SPAN, "items": _or_null(_COUNT, "when no limit was found")}
+_LATENCIES = dict.fromkeys(("ttft_mean_seconds", "ttft_p95_seconds", "inter_token_p95_seconds"), _WAIT)
 
 _SUMMARY = _object(
     {
@@ -62,6 +63,7 @@ _SUMMARY = _object(
             ("ttft_mean_all_seconds", "ttft_p95_all_seconds"),
             _or_null(_AMOUNT, "with no request; unanswered ones count"),
         ),
+        "steady": {**_object(_LATENCIES), "description": "After the opening burst. Unanswered requests count."},
         "preemptions": _COUNT,
         "time_share": _TIME_SHARES,
         "wait_share": _object({"storage": _SHARE, "gpu_memory": _SHARE}),
@@ -146,9 +148,7 @@ _STORAGE_TIER = _object(
 )
 _LOAD = {"concurrency": _COUNT, "replicas": _COUNT}
 _CHOICE = _or_null(_TEXT, "when there is no verdict: no request finished, or the measurements are inconclusive")
-_SWEPT = {"requests_per_second": _AMOUNT} | dict.fromkeys(
-    ("ttft_mean_seconds", "ttft_p95_seconds", "inter_token_p95_seconds"), _WAIT
-)
+_SWEPT = {"requests_per_second": _AMOUNT, **_LATENCIES}
 _GAIN: Schema = {"type": "number", "description": "The share of the most that can be gained."}
 _CAPACITY = _object(
     {
