@@ -34,15 +34,10 @@ class Sizing:
     """Two rounds of tasks: the capacities, and then the tiers' needs at a load that can be served."""
 
     def __init__(
-        self, settings: Settings, simulator: Simulator, candidates: list[Candidate], case: verdict.Case, load: Load
+        self, settings: Settings, simulator: Simulator, candidates: list[Candidate], cases: list[verdict.Case], load: Load
     ) -> None:
-        self._settings, self._simulator, self._candidates, self._case, self._load = (
-            settings,
-            simulator,
-            candidates,
-            case,
-            load,
-        )
+        self._settings, self._simulator, self._candidates, self._load = settings, simulator, candidates, load
+        self._case = case = verdict.deciding(cases)
         self._arms = on_replicas(candidates, case.replicas)
         self._fleet = (settings["gpus_owned"] or 0) // self._arms["none"].geometry.tensor_parallel or case.replicas
         self._capacities: dict[str, dict[str, Any]] = {}

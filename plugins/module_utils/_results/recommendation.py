@@ -91,7 +91,7 @@ def _dissent(arm: str, results: Results, all_cases: list[Case]) -> list[str]:
         between_tiers = other and other.startswith("cpu+") and arm.startswith("cpu+")
         if other and other != arm and not between_tiers:
             same_seed = rerun["seed"] == results["inputs"]["kvtier_seed"]
-            change = f"run for {rerun['seconds']:,g} s" if same_seed else f"with seed {rerun['seed']}"
+            change = "run for twice as long" if same_seed else f"with seed {rerun['seed']}"
             reasons.append(f"{change}, it chooses {arm_words(other)}")
     return [f"The simulation does not always agree with itself: {'; '.join(reasons)}."] if reasons else []
 
