@@ -13,6 +13,7 @@ from .._predict.ranges import capacity_range
 from .._predict.replay import Load
 from .._predict.simulator import Simulator, Task
 from .._results import verdict
+from .._results.purchase import ruled_out
 from .._settings.setting import Settings
 from .._settings.sizing import ASSUMED_TTFT_SECONDS
 from .candidates import Candidate, on_replicas
@@ -38,6 +39,7 @@ class Sizing:
     ) -> None:
         self._settings, self._simulator, self._candidates, self._load = settings, simulator, candidates, load
         self._case = case = verdict.deciding(cases)
+        self._ruled_out = ruled_out(cases)
         self._arms = on_replicas(candidates, case.replicas)
         self._fleet = (settings["gpus_owned"] or 0) // self._arms["none"].geometry.tensor_parallel or case.replicas
         self._capacities: dict[str, dict[str, Any]] = {}
@@ -65,7 +67,7 @@ class Sizing:
         usable = {
             name: found["max_concurrency"]
             for name, found in self._capacities.items()
-            if name not in self._case.too_slow
+            if name not in self._ruled_out
         }
         peak = self._settings["peak_concurrency"]
         wanted = ceil(peak * self._case.replicas / self._fleet) if peak else self._load.concurrency

@@ -20,9 +20,14 @@ def target_words(sizing: Results) -> str:
     return f"{text} for 19 requests in 20" + (" (an assumed target)" if sizing["ttft_target_assumed"] else "")
 
 
+def ruled_out(all_cases: Sequence[verdict.Case]) -> set[str]:
+    case = verdict.deciding(all_cases)
+    return {name for name in case.arms if name in case.too_slow or verdict.harmed(name, all_cases)}
+
+
 def usable_arms(results: Results) -> dict[str, Results]:
-    ruled_out = verdict.deciding(verdict.cases(results)).too_slow
-    return {name: arm for name, arm in results["sizing"]["arms"].items() if name not in ruled_out}
+    barred = ruled_out(verdict.cases(results))
+    return {name: arm for name, arm in results["sizing"]["arms"].items() if name not in barred}
 
 
 def leaders(arms: Mapping[str, Results]) -> list[str]:
@@ -35,12 +40,13 @@ def capacity_reason(results: Results) -> str:
     sizing, arms = results["sizing"], usable_arms(results)
     best, target = leaders(arms)[0], target_words(sizing)
     ours, none = arms[best]["max_concurrency"], arms["none"]["max_concurrency"]
+    but = "" if len(arms) == len(sizing["arms"]) else " that is not ruled out"
     if not ours:
-        return f"No arm gives {target}, even with one user. More replicas cannot change that; faster ones might."
+        return f"No arm{but} gives {target}, even with one user. More replicas cannot change that; faster ones might."
     serve = f"{words.plural(sizing['replicas'], 'replica')} can serve"
     amount = ("about " if arms[best]["first_failing_concurrency"] else "at least ") + live_words(results, ours)
     if best == "none":
-        return f"With {target}, {serve} {amount} with no offload. No offloading arm serves clearly more."
+        return f"With {target}, {serve} {amount} with no offload. No offloading arm{but} serves clearly more."
     gain = f": {ours / none:.1f} times the capacity" if none else ""
     return f"With {target}, {serve} {amount} with {arm_words(best)}, against {none:,} at best with no offload{gain}."
 
@@ -94,7 +100,8 @@ def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple
         arm = best if best in reaching else reaching[0]
         why = "The peak is within that range, so measure that configuration on your GPUs before you decide."
         return "cannot_tell", arm, f"{_serves(arm, fleets[arm])}. {why}"
-    short = f"{_serves(best, fleets[best])}, and no configuration assessed reaches the peak."
+    but = "" if len(fleets) == len(sizing["arms"]) else ", leaving aside those ruled out"
+    short = f"{_serves(best, fleets[best])}, and no configuration assessed reaches the peak{but}."
     if sizing["max_concurrency_with_unlimited_cpu"] is None:
         return "cannot_tell", best, f"{short} No limit was found with enough CPU memory, so first assess larger tiers."
     unlimited = sizing["max_concurrency_with_unlimited_cpu"] * replicas_owned(results) // sizing["replicas"]
