@@ -42,6 +42,8 @@ class Sizing:
         self._ruled_out = ruled_out(cases)
         self._arms = on_replicas(candidates, case.replicas)
         self._fleet = (settings["gpus_owned"] or 0) // self._arms["none"].geometry.tensor_parallel or case.replicas
+        self._targets, peak = targets_of(settings), settings["peak_concurrency"]
+        self._wanted = ceil(peak * case.replicas / self._fleet) if peak else load.concurrency
         self._capacities: dict[str, dict[str, Any]] = {}
         self._unlimited: int | None = None
         self._cpu_arms: list[str] = []
@@ -53,40 +55,40 @@ class Sizing:
         return replace(arm, device=replace(arm.device, portion=arm.replicas / self._fleet))
 
     def capacity_tasks(self) -> list[Task]:
-        search = partial(sweeps.capacity, self._simulator, load=self._load, targets=targets_of(self._settings))
-        arms = [self._in_fleet(arm) for arm in self._arms.values()]
+        search = partial(sweeps.capacity, self._simulator, load=self._load, targets=self._targets)
+        margins = {each.name: each.doubt.margins(self._targets) for each in self._candidates}
+        tasks: list[Task] = [
+            partial(search, self._in_fleet(arm), margins=margins[name]) for name, arm in self._arms.items()
+        ]
         if self._settings["gpus_owned"]:
             # Before GPUs are bought: the most that any tier could give.
-            arms.append(replace(self._arms["cpu"], cpu_bytes=sweeps.UNLIMITED_CPU_BYTES))
-        return [partial(search, arm) for arm in arms]
+            tasks.append(partial(search, replace(self._arms["cpu"], cpu_bytes=sweeps.UNLIMITED_CPU_BYTES)))
+        return tasks
 
     def need_tasks(self, capacities: list[dict[str, Any]]) -> list[Task]:
         self._capacities = dict(zip(self._arms, capacities))
-        if self._settings["gpus_owned"] and capacities[-1]["first_failing_concurrency"]:
-            self._unlimited = capacities[-1]["max_concurrency"]
         usable = {
-            name: found["max_concurrency"]
-            for name, found in self._capacities.items()
-            if name not in self._ruled_out
+            name: found["max_concurrency"] for name, found in self._capacities.items() if name not in self._ruled_out
         }
-        peak = self._settings["peak_concurrency"]
-        wanted = ceil(peak * self._case.replicas / self._fleet) if peak else self._load.concurrency
-        self._load = replace(self._load, concurrency=min(wanted, max(usable.values()) or self._load.concurrency))
+        most = max(usable.values())
+        if self._settings["gpus_owned"]:
+            # At a load that tiers which are too small can serve, a larger one would show no gain.
+            most = max(most, capacities[-1]["max_concurrency"])
+            self._unlimited = capacities[-1]["max_concurrency"] if capacities[-1]["first_failing_concurrency"] else None
+        self._load = replace(self._load, concurrency=min(self._wanted, most or self._load.concurrency))
         tiered = [name for name in usable if name.startswith("cpu+")]
         self._cpu_arms = ["cpu", *([max(tiered, key=usable.__getitem__)] if tiered else [])]
+        searches = [(sweeps.storage_need, "cpu"), *((sweeps.cpu_need, name) for name in self._cpu_arms)]
         return [
-            partial(sweeps.storage_need, self._simulator, self._arms["cpu"], self._load),
-            *(
-                partial(sweeps.cpu_need, self._simulator, self._in_fleet(self._arms[name]), self._load)
-                for name in self._cpu_arms
-            ),
+            partial(search, self._simulator, self._in_fleet(self._arms[name]), self._load, self._targets)
+            for search, name in searches
         ]
 
     def describe(self, needs: list[dict[str, Any]]) -> dict[str, Any]:
-        targets, arms = targets_of(self._settings), {}
+        targets, arms = self._targets, {}
         for each in (each for each in self._candidates if each.arm):
             found = self._capacities[each.name]
-            span = capacity_range(found, targets.ttft_seconds, each.doubt)
+            span = capacity_range(found, targets, each.doubt)
             arms[each.name] = {"basis": each.basis, "max_concurrency_range": span, **found}
         return {
             "ttft_target_seconds": targets.ttft_seconds,
@@ -95,6 +97,7 @@ class Sizing:
             "replicas": self._case.replicas,
             "arms": arms,
             "max_concurrency_with_unlimited_cpu": self._unlimited,
+            "wanted_concurrency": self._wanted,
             "needs_concurrency": self._load.concurrency,
             "storage": needs[0],
             "cpu": dict(zip(self._cpu_arms, needs[1:])),

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from math import ceil, log
+from math import ceil, inf, log
 from typing import NamedTuple
 
 from .simulator import Summary
+from .sweeps import Targets
 
 # The bounds that the model is tested to on a recording, given its calibration.
 _CALIBRATED, _WAIT_ERROR, _SHARE_ERROR = 1.15, 1.3, 0.1
@@ -30,6 +31,13 @@ class Doubt(NamedTuple):
     def loads(self, concurrency: int) -> tuple[int, int]:
         return max(1, int(concurrency / self.better)), ceil(concurrency * self.worse)
 
+    def margins(self, targets: Targets) -> tuple[Targets, Targets]:
+        """What the predictions must meet for the targets to be met surely, and for them to be met possibly."""
+        return (
+            targets.times(1 / _WAIT_ERROR, 1 / max(_WAIT_ERROR, self.worse)),
+            targets.times(_WAIT_ERROR, max(_WAIT_ERROR, self.better)),
+        )
+
 
 def doubt(basis: str, engine_basis: str, is_hybrid: bool) -> Doubt:
     if basis == "calibrated":
@@ -47,27 +55,38 @@ def _at(curve: Mapping[int, float], concurrency: int) -> float:
     return curve[low] + (curve[high] - curve[low]) * log(concurrency / low) / log(high / low)
 
 
-def _load_at(waits: Mapping[int, float], seconds: float) -> float:
-    """Where the wait first passes this long. Beyond the loads tried, it is taken to be in proportion to the load."""
-    loads = sorted(waits)
-    index = next((n for n, load in enumerate(loads) if waits[load] > seconds), len(loads))
-    if index in (0, len(loads)):
-        nearest = loads[min(index, len(loads) - 1)]
-        return nearest * seconds / waits[nearest]
+def _load_at(curve: Mapping[int, float], seconds: float | None) -> float:
+    """Where a latency first passes this long: 0 if at the lightest load already, and endless if at none."""
+    loads = sorted(curve)
+    index = next((n for n, load in enumerate(loads) if curve[load] > (seconds or inf)), None)
+    if index is None or not seconds:
+        return inf
+    if index == 0:
+        return 0
     low, high = loads[index - 1], loads[index]
-    return low + (high - low) * log(seconds / waits[low]) / log(waits[high] / waits[low])
+    return low + (high - low) * log(seconds / curve[low]) / log(curve[high] / curve[low])
 
 
-def capacity_range(found: Summary, target: float, error: Doubt) -> list[int | None]:
-    """Wider where the wait rises slowly with the load, since a small error in it then moves the capacity a long way."""
-    most, failing = found["max_concurrency"], found["first_failing_concurrency"]
-    waits = {point["concurrency"]: point["ttft_p95_seconds"] for point in found["curve"] if point["ttft_p95_seconds"]}
-    low, high = most / error.worse, failing and (failing - 1) * error.better
-    if most:
-        low = min(low, _load_at(waits, target / _WAIT_ERROR))
-    if most and failing and waits.get(failing, 0) > target:
-        high = max(high, _load_at(waits, target * _WAIT_ERROR))
-    return [int(low), high and round(high)]
+def capacity_range(found: Summary, targets: Targets, error: Doubt) -> list[int | None]:
+    """Wider where a latency rises slowly with the load, since a small error in it then moves the capacity a long way."""
+    most, failing, points = found["max_concurrency"], found["first_failing_concurrency"], found["curve"]
+    waits = {
+        point["concurrency"]: max(point["ttft_p95_seconds"], point["ttft_mean_seconds"])
+        for point in points
+        if point["ttft_p95_seconds"]
+    }
+    gaps = {point["concurrency"]: gap for point in points if (gap := point["inter_token_p95_seconds"])}
+
+    def reach(margin: Targets, speed: float) -> float:
+        # A slower GPU lengthens each step, and also has more answers in it, as under more load.
+        return min(_load_at(waits, margin.ttft_seconds), _load_at(gaps, margin.inter_token_seconds) * speed)
+
+    strict, loose = error.margins(targets)
+    low = int(min(most / error.worse, reach(strict, 1 / error.worse)))
+    if not failing:
+        return [low, None]
+    high = reach(loose, error.better)
+    return [low, round(max((failing - 1) * error.better, points[-1]["concurrency"] if high == inf else high))]
 
 
 def ranges(

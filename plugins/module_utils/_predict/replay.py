@@ -16,6 +16,8 @@ from .job import Job, Jobs
 _IDLE_CAP_SECONDS = 10.0
 # Enough for steady figures; a light workload on a fast model would otherwise take minutes to simulate.
 MAX_REQUESTS = 20_000
+# A cache can take many minutes to fill and start thrashing. This is the shortest replay that AgentX allows.
+SETTLED_SECONDS = 900
 
 
 @dataclass(frozen=True)

@@ -124,11 +124,12 @@ class Simulator:
         return self.run(arm, replace(load, max_requests=min(load.max_requests, max(4000, 20 * load.concurrency))))
 
     def by_concurrency(self, arm: Arm, load: Load) -> dict[int, Summary]:
-        """All that is known of this arm with this duration and seed. A whole replay comes before a sample."""
+        """All that is known of this arm with this duration and seed. Of replays up to this one's length, the longest."""
         found = [
             (other.concurrency, other.max_requests, summary)
             for (known, other), (summary, _ample) in self._known.items()
             if known == arm and (other.duration, other.seed) == (load.duration, load.seed)
+            if other.max_requests <= load.max_requests
         ]
         return {concurrency: summary for concurrency, _most, summary in sorted(found, key=lambda entry: entry[:2])}
 

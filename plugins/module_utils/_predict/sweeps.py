@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import exp, inf, sqrt
 from typing import Any
 
@@ -12,12 +14,14 @@ from .._results import verdict
 from .._settings.sizing import MAX_CONCURRENCY
 from .arms import Arm
 from .device import DeviceSpec
-from .replay import Load
+from .replay import SETTLED_SECONDS, Load
 from .simulator import Simulator, Summary
 
 ENOUGH_OF_THE_GAIN = 0.9
 # A search ends when its ends are this close, which is within the model's error.
 _CLOSE = 1.1
+# The most that is spent on a replay which an answer rests on: some tens of seconds of one core.
+_LONG_REQUESTS = 80_000
 # Powers of two, and the sizes half way between them.
 _CPU_SIZES = [int(size * 2**30) for power in range(14) for size in (2**power, 1.5 * 2**power)]
 UNLIMITED_CPU_BYTES = _CPU_SIZES[-1]
@@ -42,9 +46,12 @@ class Targets:
         wait, gap = max(steady["ttft_p95_seconds"], steady["ttft_mean_seconds"]), steady["inter_token_p95_seconds"] or 0
         return bool(wait <= self.ttft_seconds and gap <= (self.inter_token_seconds or inf))
 
+    def times(self, wait: float, gap: float) -> Targets:
+        return Targets(self.ttft_seconds * wait, self.inter_token_seconds and self.inter_token_seconds * gap)
+
 
 def _figures(summary: Summary) -> dict[str, Any]:
-    return {"requests_per_second": summary["requests_per_second"], **summary["steady"]}
+    return {"seconds": summary["seconds"], "requests_per_second": summary["requests_per_second"], **summary["steady"]}
 
 
 def _bracket(seen: dict[int, Summary], targets: Targets) -> tuple[int, int | None]:
@@ -54,19 +61,56 @@ def _bracket(seen: dict[int, Summary], targets: Targets) -> tuple[int, int | Non
     return max((load for load in meeting if load < (failing or inf)), default=0), failing
 
 
-def capacity(simulator: Simulator, arm: Arm, load: Load, targets: Targets) -> dict[str, Any]:
-    """The highest concurrency that meets the targets, starting from the loads that are known."""
-    seen = simulator.by_concurrency(arm, load) or {load.concurrency: simulator.sample(arm, load)}
+def _lengthened(load: Load, sample: Summary, seconds: float) -> Load | None:
+    """A replay of up to this long, if the sample ended sooner and enough of it can be afforded to see caches settle."""
+    affordable = sample["requests_per_second"] * min(seconds, SETTLED_SECONDS) <= _LONG_REQUESTS
+    if affordable and round(sample["seconds"], 3) < round(seconds, 3):
+        return replace(load, duration=seconds, max_requests=_LONG_REQUESTS)
+    return None
+
+
+def _next_load(seen: dict[int, Summary], targets: Targets) -> int | None:
+    low, high = _bracket(seen, targets)
+    if high is None:
+        is_far = seen[low]["steady"]["ttft_p95_seconds"] < targets.ttft_seconds / 20
+        trial = min((4 if is_far else 2) * low, MAX_CONCURRENCY)
+    else:
+        trial = low if high <= low * _CLOSE else round(sqrt(low * high)) if low else high // 2
+    return None if trial in seen or trial <= low else trial
+
+
+def capacity(
+    simulator: Simulator, arm: Arm, load: Load, targets: Targets, margins: tuple[Targets, Targets] | None = None
+) -> dict[str, Any]:
+    """The highest concurrency that meets the targets, starting from the loads that are known.
+
+    `margins` are stricter and looser targets. The curve is extended to cross them too, for the capacity's range.
+    """
+
+    def sample(concurrency: int) -> Summary:
+        return simulator.sample(arm, replace(load, concurrency=concurrency))
+
+    seen = simulator.by_concurrency(arm, load) or {load.concurrency: sample(load.concurrency)}
+    confirmed, samples_mislead = {0}, False
     while True:
         low, high = _bracket(seen, targets)
-        if high is None:
-            is_far = seen[low]["steady"]["ttft_p95_seconds"] < targets.ttft_seconds / 20
-            trial = min((4 if is_far else 2) * low, MAX_CONCURRENCY)
-        else:
-            trial = low if high <= low * _CLOSE else round(sqrt(low * high)) if low else high // 2
-        if trial in seen or trial <= low:
+        if trial := _next_load(seen, targets):
+            seen[trial] = sample(trial)
+        elif low in confirmed:
             break
-        seen[trial] = simulator.sample(arm, replace(load, concurrency=trial))
+        # A sample can end before a cache fills. So the answer is replayed at length; if that fails, so is each trial.
+        if samples_mislead or not trial:
+            passed = trial or low
+            confirmed.add(passed)
+            longer = _lengthened(replace(load, concurrency=passed), seen[passed], load.duration)
+            if longer and targets.met(seen[passed]):
+                seen[passed] = simulator.run(arm, longer)
+                samples_mislead = samples_mislead or not targets.met(seen[passed])
+    while margins and low and (lightest := min(seen)) > 1 and not margins[0].met(seen[lightest]):
+        seen[lightest // 2] = sample(lightest // 2)
+    while margins and high and (heaviest := max(seen)) < MAX_CONCURRENCY and margins[1].met(seen[heaviest]):
+        heavier = min(2 * heaviest, MAX_CONCURRENCY)
+        seen[heavier] = sample(heavier)
     limit = seen[high]["bottleneck"] if high else None
     return {
         "max_concurrency": low,
@@ -80,33 +124,59 @@ def capacity(simulator: Simulator, arm: Arm, load: Load, targets: Targets) -> di
     }
 
 
-def _gain(summary: Summary, worst: Summary, best: Summary) -> float:
-    """The share that it has of the best's lead: in throughput if that is clear, or else in waiting time."""
-    in_throughput = best["requests_per_second"] > verdict.THROUGHPUT_MARGIN * worst["requests_per_second"]
-    name = "requests_per_second" if in_throughput else "ttft_mean_seconds"
-    return float((summary[name] - worst[name]) / (best[name] - worst[name])) if summary["completed"] else 0.0
+def _replayer(simulator: Simulator, fastest: Arm, load: Load) -> Callable[[Arm], Summary]:
+    """For a search among tiers. In a sample that ends before it fills, a small one looks as good as any."""
+    longer = _lengthened(load, simulator.sample(fastest, load), min(load.duration, SETTLED_SECONDS))
+    return partial(simulator.run, load=longer) if longer else partial(simulator.sample, load=load)
 
 
-def cpu_need(simulator: Simulator, arm: Arm, load: Load) -> dict[str, Any]:
-    """The smallest CPU tier with most of the gain over no offload that the largest has."""
-    none = simulator.sample(replace(arm, cpu_bytes=0, device=None), load)
-    best = simulator.sample(replace(arm, cpu_bytes=UNLIMITED_CPU_BYTES), load)
-    if verdict.compare(best, none) != "better":
-        return {"smallest_bytes": None, "curve": []}
-    seen = {UNLIMITED_CPU_BYTES: best, int(arm.cpu_bytes): simulator.sample(arm, load)}
+class _Goal:
+    """What a tier must do: get most of the best one's lead over having none, and meet the targets if the best does."""
+
+    def __init__(self, without: Summary, best: Summary, targets: Targets) -> None:
+        self._without, self._best, self._targets = without, best, targets
+        self._leads = verdict.compare(best, without) == "better"
+        self._in_reach = targets.met(best)
+        # A tier can leave the means as they are and still save the slowest requests.
+        clearly_missed = not targets.times(verdict.TTFT_MARGIN, verdict.TTFT_MARGIN).met(without)
+        self.pays = self._leads or (self._in_reach and clearly_missed)
+
+    def gain(self, summary: Summary) -> float:
+        """Its share of the lead: in throughput if that is clear, or else in waiting time, or else in the targets."""
+        if not self._leads:
+            return float(self._targets.met(summary))
+        worst, best = self._without, self._best
+        in_throughput = best["requests_per_second"] > verdict.THROUGHPUT_MARGIN * worst["requests_per_second"]
+        name = "requests_per_second" if in_throughput else "ttft_mean_seconds"
+        return float((summary[name] - worst[name]) / (best[name] - worst[name])) if summary["completed"] else 0.0
+
+    def reached(self, summary: Summary) -> bool:
+        return self.gain(summary) >= ENOUGH_OF_THE_GAIN and (self._targets.met(summary) or not self._in_reach)
+
+    def describe(self) -> dict[str, Any]:
+        return {"meets_targets": self._in_reach, "seconds": self._best["seconds"]}
+
+
+def cpu_need(simulator: Simulator, arm: Arm, load: Load, targets: Targets) -> dict[str, Any]:
+    """The smallest CPU tier that does nearly as well as the largest."""
+    largest = replace(arm, cpu_bytes=UNLIMITED_CPU_BYTES)
+    replay = _replayer(simulator, largest, load)
+    best = replay(largest)
+    goal = _Goal(replay(replace(arm, cpu_bytes=0, device=None)), best, targets)
+    if not goal.pays:
+        return {"smallest_bytes": None, **goal.describe(), "curve": []}
+    seen = {UNLIMITED_CPU_BYTES: best, int(arm.cpu_bytes): replay(arm)}
     while True:
-        enough = min(size for size, summary in seen.items() if _gain(summary, none, best) >= ENOUGH_OF_THE_GAIN)
+        enough = min(size for size, summary in seen.items() if goal.reached(summary))
         short = max((size for size in seen if size < enough), default=0)
         between = [size for size in _CPU_SIZES if short < size < enough]
         if not between:
             break
         # The answer is usually within a few doublings of the given size.
         trial = between[min(len(between) // 2, 1)] if short else between[max(-len(between), -4)]
-        seen[trial] = simulator.sample(replace(arm, cpu_bytes=trial), load)
-    curve = [
-        {"cpu_bytes": size, **_figures(seen[size]), "gain": _gain(seen[size], none, best)} for size in sorted(seen)
-    ]
-    return {"smallest_bytes": enough, "curve": curve}
+        seen[trial] = replay(replace(arm, cpu_bytes=trial))
+    curve = [{"cpu_bytes": size, **_figures(seen[size]), "gain": goal.gain(seen[size])} for size in sorted(seen)]
+    return {"smallest_bytes": enough, **goal.describe(), "curve": curve}
 
 
 def _space(geometry: Geometry, bytes_per_second: float, seconds: int) -> dict[str, int]:
@@ -120,35 +190,36 @@ def _space(geometry: Geometry, bytes_per_second: float, seconds: int) -> dict[st
     }
 
 
-def storage_need(simulator: Simulator, cpu: Arm, load: Load) -> dict[str, Any]:
-    """What each replica asks of a storage tier, and the least bandwidth with most of the gain of a perfect one."""
+def storage_need(simulator: Simulator, cpu: Arm, load: Load, targets: Targets) -> dict[str, Any]:
+    """What each replica asks of a storage tier, and the least bandwidth that does nearly as well as a perfect one."""
     engine_rate = cpu.geometry.file_bytes / VLLM.engine_seconds_per_file
 
-    def with_rates(read: float, write: float) -> Summary:
-        device = DeviceSpec(read, write, read / 2, write / 2, engine_rate=engine_rate)
-        return simulator.sample(replace(cpu, device=device), load)
+    def with_rates(read: float, write: float) -> Arm:
+        return replace(cpu, device=DeviceSpec(read, write, read / 2, write / 2, engine_rate=engine_rate))
 
-    without, best = simulator.sample(cpu, load), with_rates(2 * engine_rate, 2 * engine_rate)
+    perfect = with_rates(2 * engine_rate, 2 * engine_rate)
+    replay = _replayer(simulator, perfect, load)
+    best = replay(perfect)
+    goal = _Goal(replay(cpu), best, targets)
     read, write = (best["storage"][f"{side}_bytes_per_second"] / cpu.replicas for side in ("read", "offered"))
-    pays = read > 0 and write > 0 and verdict.compare(best, without) == "better"
-    gains: dict[float, float] = {}
+    pays = read > 0 and write > 0 and goal.pays
+    seen: dict[float, Summary] = {}
     untried = list(_HEADROOMS) if pays else []
     while untried:
         factor = untried[min(len(untried) // 2, 2)]
-        gains[factor] = _gain(with_rates(factor * read, factor * write), without, best)
-        untried = [
-            each for each in untried if each != factor and (each < factor) == (gains[factor] >= ENOUGH_OF_THE_GAIN)
-        ]
-    enough = min((factor for factor, gain in gains.items() if gain >= ENOUGH_OF_THE_GAIN), default=None)
+        seen[factor] = replay(with_rates(factor * read, factor * write))
+        untried = [each for each in untried if each != factor and (each < factor) == goal.reached(seen[factor])]
+    enough = min((factor for factor, summary in seen.items() if goal.reached(summary)), default=None)
     # Nothing faster than the engine's own ceiling can be of use.
     needed = [min(rate * (enough or inf), engine_rate) if pays else None for rate in (read, write)]
     return {
         "pays": pays,
+        **goal.describe(),
         "read_bytes_per_second": needed[0],
         "write_bytes_per_second": needed[1],
         "mean_read_bytes_per_second": read,
         "mean_write_bytes_per_second": write,
         "written_bytes_per_day": round(write * 86400),
         "retention": [_space(cpu.geometry, write, seconds) for seconds in RETENTIONS],
-        "curve": [{"read_bytes_per_second": factor * read, "gain": gains[factor]} for factor in sorted(gains)],
+        "curve": [{"read_bytes_per_second": factor * read, "gain": goal.gain(seen[factor])} for factor in sorted(seen)],
     }

@@ -149,6 +149,8 @@ _STORAGE_TIER = _object(
 _LOAD = {"concurrency": _COUNT, "replicas": _COUNT}
 _CHOICE = _or_null(_TEXT, "when there is no verdict: no request finished, or the measurements are inconclusive")
 _SWEPT = {"requests_per_second": _AMOUNT, **_LATENCIES}
+_SIMULATED = {"seconds": {**_AMOUNT, "description": "The simulated time, which a cap on requests can cut short."}}
+_NEED = {**_SIMULATED, "meets_targets": {**_FLAG, "description": "False if even an unlimited tier misses them."}}
 _GAIN: Schema = {"type": "number", "description": "The share of the most that can be gained."}
 _CAPACITY = _object(
     {
@@ -156,16 +158,17 @@ _CAPACITY = _object(
         "max_concurrency": _COUNT,
         "max_concurrency_range": _OPEN_SPAN,
         "first_failing_concurrency": _or_null(_COUNT, "when the search ended first"),
-        "at_capacity": _or_null(_object(_SWEPT), "when no load meets the targets"),
+        "at_capacity": _or_null(_object(_SWEPT, _SIMULATED), "when no load meets the targets"),
         "bottleneck": _or_null(_BOTTLENECK, "when the search ended first"),
-        "curve": _list(_object({"concurrency": _COUNT, **_SWEPT, "meets": _FLAG})),
+        "curve": _list(_object({"concurrency": _COUNT, **_SWEPT, "meets": _FLAG}, _SIMULATED)),
     }
 )
 _CPU_NEED = _object(
     {
         "smallest_bytes": _or_null(_COUNT, "when no size gives a clear gain"),
-        "curve": _list(_object({"cpu_bytes": _COUNT, **_SWEPT, "gain": _GAIN})),
-    }
+        "curve": _list(_object({"cpu_bytes": _COUNT, **_SWEPT, "gain": _GAIN}, _SIMULATED)),
+    },
+    _NEED,
 )
 _STORAGE_NEED = _object(
     {
@@ -175,7 +178,8 @@ _STORAGE_NEED = _object(
         "written_bytes_per_day": _COUNT,
         "retention": _list(_object(dict.fromkeys(("seconds", "capacity_bytes", "inodes"), _COUNT))),
         "curve": _list(_object({"read_bytes_per_second": _AMOUNT, "gain": _GAIN})),
-    }
+    },
+    _NEED,
 )
 _SIZING = _object(
     {
@@ -190,7 +194,8 @@ _SIZING = _object(
         "needs_concurrency": {**_COUNT, "description": "The load at which each replica's tiers are sized."},
         "cpu": {"type": "object", "additionalProperties": _CPU_NEED},
         "storage": _STORAGE_NEED,
-    }
+    },
+    {"wanted_concurrency": {**_COUNT, "description": "The peak's share for these replicas, or else the deciding load."}},
 )
 _FLEET = _object(
     {
@@ -198,7 +203,8 @@ _FLEET = _object(
         "capacity_range": _OPEN_SPAN,
         "gpus_needed": _or_null(_COUNT, "when no number would meet the targets"),
         "gpus_needed_range": _OPEN_SPAN,
-    }
+    },
+    {"cut_short": {**_FLAG, "description": "Its replay ended too soon for a purchase to rest on it."}},
 )
 _PURCHASE = _object(
     {
