@@ -9,7 +9,7 @@ from .._common import words
 from .._predict.bottleneck import MEANINGS
 from .._predict.sweeps import ENOUGH_OF_THE_GAIN, RETENTIONS
 from .._results.naming import arm_words, live_noun, live_words
-from .._results.purchase import Results, leaders, ranged, replicas_owned, target_words, usable_arms
+from .._results.purchase import Results, doubts, leaders, ranged, replicas_owned, target_words, usable_arms
 from . import sizing_plots
 from .document import Block, Code, Heading, Items, Paragraph, Plot, Table
 
@@ -40,13 +40,14 @@ def _purchase(results: Results) -> Iterator[Block]:
     buying, inputs = results["recommendation"]["purchase"], results["inputs"]
     owned, peak = inputs["kvtier_gpus_owned"], inputs["kvtier_peak_concurrency"]
 
-    def enough(low: int, high: int | None) -> str:
+    def enough(fleet: Results) -> str:
+        low, high = fleet["capacity_range"]
+        if fleet["cut_short"]:
+            return "cannot tell: the replay was too short"
         return "yes" if low >= peak else "no" if high is not None and high < peak else "cannot tell"
 
     yield Heading("Do you need more GPUs?")
-    doubts = ["your own traffic"] * (results["trace"]["workload"] != "site")
-    doubts += ["your own kvtier_ttft_target"] * results["sizing"]["ttft_target_assumed"]
-    provisional = f", and provisional until run with {words.series(doubts)}" if doubts else ""
+    provisional = f", and provisional until run with {words.series(doubts(results))}" if buying["provisional"] else ""
     yield Paragraph(f"{buying['headline']} This is a prediction ({buying['basis']}){provisional}.", "lead")
     yield Table(
         ["Configuration", f"Your {words.plural(owned, 'GPU')} serve", f"Enough for {peak:,}?", "GPUs for the peak"],
@@ -54,7 +55,7 @@ def _purchase(results: Results) -> Iterator[Block]:
             [
                 _title(name),
                 _ranged(fleet["capacity"], fleet["capacity_range"]),
-                enough(*fleet["capacity_range"]),
+                enough(fleet),
                 _ranged(fleet["gpus_needed"], fleet["gpus_needed_range"]),
             ]
             for name, fleet in buying["arms"].items()

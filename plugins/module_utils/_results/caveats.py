@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._common import words
+from .._predict.replay import SETTLED_SECONDS
 from .._probe.jobs import MAX_FILES
 from . import verdict
+from .purchase import is_cut_short, replayed_seconds
 from .recommendation import Results
 
 _FEW_REQUESTS = 100
@@ -14,8 +16,6 @@ NOT_MEASURED = (
     "The arms are predictions from a model of vLLM; none was run on a GPU for this report. The model has been "
     "compared with one recording, of one H100, and with published runs on other traces."
 )
-# The shortest replay that AgentX allows.
-_SETTLED_SECONDS = 900
 
 
 def _cpu_warnings(results: Results) -> Iterator[str]:
@@ -31,6 +31,27 @@ def _cpu_warnings(results: Results) -> Iterator[str]:
         yield (
             f"The CPU tier holds about {cpu_bytes / per_token:,.0f} tokens. Longer prefixes cannot be restored from "
             "any tier, whatever its crossover."
+        )
+
+
+def _length_warnings(results: Results) -> Iterator[str]:
+    case = verdict.deciding(verdict.cases(results))
+    replays = {"the verdict": [summary["seconds"] for summary in case.predicted.values()]}
+    if sizing := results.get("sizing"):
+        if (seconds := results["inputs"]["kvtier_duration"]) < SETTLED_SECONDS:
+            yield (
+                f"A cache can take many minutes to start thrashing, so a replay of {seconds:g} s overstates capacity. "
+                f"Before you buy on it, raise kvtier_duration to {SETTLED_SECONDS} or more."
+            )
+        needs = [sizing["storage"], *sizing["cpu"].values()]
+        replays["capacity"] = [replayed_seconds(results, arm) for arm in sizing["arms"].values()]
+        replays["the tiers' sizes"] = [need["seconds"] for need in needs if "seconds" in need]
+    shortest = {what: min(lengths) for what, lengths in replays.items() if lengths}
+    if cut := [f"{length:,.0f} s for {what}" for what, length in shortest.items() if is_cut_short(results, length)]:
+        yield (
+            f"Requests come too fast to simulate all of kvtier_duration: replays ended after as little as "
+            f"{words.series(cut)}. A cache can take many minutes to start thrashing, so capacity may be overstated, "
+            "and the need for tiers understated. Assess fewer replicas, or measure on your GPUs."
         )
 
 
@@ -57,11 +78,7 @@ def warnings(results: Results) -> Iterator[str]:
                 f"Tier {name}: the probe read only {words.size(data)} of the {words.size(asked)} in kvtier_fio_size. "
                 f"It stops writing after kvtier_fio_seconds, or at {MAX_FILES:,} files."
             )
-    if results.get("sizing") and (seconds := results["inputs"]["kvtier_duration"]) < _SETTLED_SECONDS:
-        yield (
-            f"A cache can take many minutes to start thrashing, so a replay of {seconds:g} s overstates capacity. "
-            f"Before you buy on it, raise kvtier_duration to {_SETTLED_SECONDS} or more."
-        )
+    yield from _length_warnings(results)
     yield from _cpu_warnings(results)
     if any(group["kind"] == "window" for group in results["geometry"]["groups"]):
         yield (

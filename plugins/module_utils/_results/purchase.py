@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any
 
 from .._common import words
+from .._predict.replay import MAX_REQUESTS, SETTLED_SECONDS
 from . import verdict
 from .naming import arm_words, live_words
 
@@ -30,6 +31,27 @@ def usable_arms(results: Results) -> dict[str, Results]:
     return {name: arm for name, arm in results["sizing"]["arms"].items() if name not in barred}
 
 
+def is_cut_short(results: Results, seconds: float) -> bool:
+    """Whether the cap on a replay's requests ended it before its caches could settle."""
+    return bool(round(seconds) < min(round(results["inputs"]["kvtier_duration"]), SETTLED_SECONDS))
+
+
+def replayed_seconds(results: Results, arm: Results) -> float:
+    """How long its capacity was seen to hold. Evidence that does not say had no replay of over MAX_REQUESTS."""
+    there, duration = arm["at_capacity"], results["inputs"]["kvtier_duration"]
+    return float(there.get("seconds", min(duration, MAX_REQUESTS / there["requests_per_second"])) if there else duration)
+
+
+def doubts(results: Results) -> list[str]:
+    """What a purchase answer is provisional without."""
+    lacking = {
+        "your own traffic": results["trace"]["workload"] != "site",
+        "your own kvtier_ttft_target": results["sizing"]["ttft_target_assumed"],
+        f"a kvtier_duration of {SETTLED_SECONDS} or more": results["inputs"]["kvtier_duration"] < SETTLED_SECONDS,
+    }
+    return [what for what, lacks in lacking.items() if lacks]
+
+
 def leaders(arms: Mapping[str, Results]) -> list[str]:
     """The arm with the highest capacity and those that tie with it, simplest first."""
     most = max(arm["max_concurrency"] for arm in arms.values())
@@ -45,6 +67,8 @@ def capacity_reason(results: Results) -> str:
         return f"No arm{but} gives {target}, even with one user. More replicas cannot change that; faster ones might."
     serve = f"{words.plural(sizing['replicas'], 'replica')} can serve"
     amount = ("about " if arms[best]["first_failing_concurrency"] else "at least ") + live_words(results, ours)
+    if is_cut_short(results, seconds := replayed_seconds(results, arms[best])):
+        amount += f" (for the {seconds:,.0f} s simulated; perhaps fewer for longer)"
     if best == "none":
         return f"With {target}, {serve} {amount} with no offload. No offloading arm{but} serves clearly more."
     gain = f": {ours / none:.1f} times the capacity" if none else ""
@@ -72,6 +96,7 @@ def _fleet(results: Results, arm: Results) -> dict[str, Any]:
         "capacity_range": [served(low), served(high)],
         "gpus_needed": needed(arm["max_concurrency"]),
         "gpus_needed_range": [gpus if high is None else needed(high), needed(low)],
+        "cut_short": is_cut_short(results, replayed_seconds(results, arm)),
     }
 
 
@@ -91,8 +116,15 @@ def _serves(name: str, fleet: Results, gpus: str = "they") -> str:
 def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple[str, str | None, str]:
     """The decision, the arm that it rests on, and why."""
     peak, sizing = results["inputs"]["kvtier_peak_concurrency"], results["sizing"]
-    if sure := next((name for name, fleet in fleets.items() if fleet["capacity_range"][0] >= peak), None):
+    covering = [name for name, fleet in fleets.items() if fleet["capacity_range"][0] >= peak]
+    if sure := next((name for name in covering if not fleets[name]["cut_short"]), None):
         return "defer", sure, f"{_serves(sure, fleets[sure])}, which covers the peak."
+    if fleets[hope := covering[0] if covering else best]["cut_short"]:
+        why = (
+            f"But that is from only {replayed_seconds(results, sizing['arms'][hope]):,.0f} s of traffic, and a cache can "
+            "take longer to start thrashing. Assess fewer replicas, or measure it on your GPUs, before you decide."
+        )
+        return "cannot_tell", hope, f"{_serves(hope, fleets[hope])}. {why}"
     if not fleets[best]["gpus_needed"]:
         return "cannot_tell", None, "Requests miss the target even alone, so more of the same GPUs would not meet it."
     tops = {name: fleet["capacity_range"][1] for name, fleet in fleets.items()}
@@ -148,7 +180,7 @@ def purchase(results: Results) -> dict[str, Any] | None:
         "arm": arm,
         "headline": headline,
         "basis": arms[arm or "none"]["basis"],
-        "provisional": results["trace"]["workload"] != "site" or sizing["ttft_target_assumed"],
+        "provisional": bool(doubts(results)),
         "reasons": reasons,
         "arms": fleets,
     }
