@@ -107,7 +107,7 @@ def _storage_rows(need: Results) -> Iterator[list[str]]:
         mean = words.rate(need[f"mean_{side}_bytes_per_second"])
         yield [
             f"Storage {side} bandwidth",
-            f"{words.rate(need[f'{side}_bytes_per_second'])}, for a mean traffic of {mean}",
+            _amount(f"{words.rate(need[f'{side}_bytes_per_second'])}, for a mean traffic of {mean}", need),
         ]
     for kept in need["retention"]:
         space = f"{words.size(kept['capacity_bytes'])} and {float(format(kept['inodes'], '.2g')):,.0f} inodes"
@@ -115,18 +115,40 @@ def _storage_rows(need: Results) -> Iterator[list[str]]:
     yield ["Written a day, for drive endurance", f"{words.figure(need['written_bytes_per_day'] / 1e12)} TB"]
 
 
-def _tier_against_need(name: str, tier: Results, need: Results, replicas: int) -> str:
-    sharers = replicas if tier["shared"] else 1
+def _tier_against_need(results: Results, name: str) -> str:
+    sizing, tier = results["sizing"], results["tiers"][name]
+    need, sharers = sizing["storage"], replicas_owned(results) if tier["shared"] else 1
     nodes = min(sharers, tier["nodes_at_once"])
     has = {side: tier[f"{side}_bytes_per_second"] * nodes / sharers for side in ("read", "write")}
     short = [side for side, rate in has.items() if rate < need[f"{side}_bytes_per_second"]]
     text = f"{name} reads {words.rate(has['read'])} and writes {words.rate(has['write'])}"
     text += f" for each of {sharers:,} replicas" if sharers > 1 else ""
-    text += f": less {words.series(short)} bandwidth than is needed." if short else ": enough."
+    text += f": less {words.series(short)} bandwidth than is needed." if short else ": enough bandwidth."
+    if (most := sizing["arms"][f"cpu+{name}"]["max_concurrency"]) < sizing["needs_concurrency"]:
+        text += f" As assessed, it serves only {most:,} of the {live_words(results, sizing['needs_concurrency'])}."
+    if f"cpu+{name}" not in usable_arms(results):
+        text += " It is ruled out."
     if tier["size_bytes"]:
         fills = need["written_bytes_per_day"] * sharers / tier["size_bytes"]
         text += f" At its {words.size(tier['size_bytes'])}, that is {words.figure(fills)} whole-drive writes a day."
     return text
+
+
+def _unneeded(sizing: Results, load: str) -> str:
+    text = f"With {load}, neither a CPU tier of any size nor storage of any speed gives a clear gain."
+    heaviest = (sizing.get("wanted_concurrency"), sizing["max_concurrency_with_unlimited_cpu"])
+    if any(most is not None and sizing["needs_concurrency"] >= most for most in heaviest):
+        return f"None. {text}"
+    return (
+        f"Cannot tell. {text} But larger tiers might serve a heavier load, and were not sized for one. To find out, "
+        "assess again with kvtier_gpus_owned and kvtier_peak_concurrency."
+    )
+
+
+def _amount(text: str, need: Results) -> str:
+    # Evidence that lacks this field was sized on the gain alone.
+    notes = {True: "", False: "; no amount meets the target", None: "; not checked against the target"}
+    return text + notes[need.get("meets_targets")]
 
 
 def needs(results: Results) -> Iterator[Block]:
@@ -136,19 +158,20 @@ def needs(results: Results) -> Iterator[Block]:
     load = f"{live_words(results, sizing['needs_concurrency'])} on {words.plural(sizing['replicas'], 'replica')}"
     yield Heading("How much memory and storage does it take?")
     if not need["pays"] and not any(sizes.values()):
-        yield Paragraph(
-            f"None. With {load}, neither a CPU tier of any size nor storage of any speed gives a clear gain."
-        )
+        yield Paragraph(_unneeded(sizing, load))
         return
     yield Paragraph(
         f"With {load}, this is the least that each replica needs to get {words.percent(ENOUGH_OF_THE_GAIN)} of what an "
-        f"unlimited tier would gain. Storage is sized behind the {words.size(results['inputs']['kvtier_cpu_size'])} "
-        f"CPU tier that was assessed, with that load day and night. The basis is {results['engine']['basis']}."
+        "unlimited tier would gain, and to meet the target unless noted. Storage is sized behind the "
+        f"{words.size(results['inputs']['kvtier_cpu_size'])} CPU tier that was assessed, with that load day and night. "
+        f"The basis is {results['engine']['basis']}."
     )
+    if (wanted := sizing.get("wanted_concurrency", 0)) > sizing["needs_concurrency"]:
+        yield Paragraph(f"You need {wanted:,} there, but nothing that was tried serves so many.", "note")
     rows = [
         [
             f"CPU tier, with {name.removeprefix('cpu+') if name != 'cpu' else 'no'} storage",
-            words.size(size) if size else "no size gives a clear gain",
+            _amount(words.size(size), sizing["cpu"][name]) if size else "no size gives a clear gain",
         ]
         for name, size in sizes.items()
     ]
@@ -157,9 +180,9 @@ def needs(results: Results) -> Iterator[Block]:
     )
     yield Table(["For each replica", "Needed"], rows)
     tiers = {name: tier for name, tier in results["tiers"].items() if f"cpu+{name}" in sizing["arms"]}
-    if need["pays"] and (rated := {name: tier for name, tier in tiers.items() if tier["read_bytes_per_second"]}):
-        yield Items([_tier_against_need(name, tier, need, replicas_owned(results)) for name, tier in rated.items()])
-    yield Plot(sizing_plots.needs(results), "Gain against size and speed. Past the dashed line, more buys little.")
+    if need["pays"] and (rated := [name for name, tier in tiers.items() if tier["read_bytes_per_second"]]):
+        yield Items([_tier_against_need(results, name) for name in rated])
+    yield Plot(sizing_plots.needs(results), "Gain against size and speed. Past the dashed line, only the target can call for more.")
 
 
 def _settings(results: Results, name: str, tuned: Results) -> Iterator[str]:

@@ -49,7 +49,7 @@ def _length_warnings(results: Results) -> Iterator[str]:
     shortest = {what: min(lengths) for what, lengths in replays.items() if lengths}
     if cut := [f"{length:,.0f} s for {what}" for what, length in shortest.items() if is_cut_short(results, length)]:
         yield (
-            f"Requests come too fast to simulate all of kvtier_duration: replays ended after as little as "
+            "Requests come too fast to simulate all of kvtier_duration: replays ended after as little as "
             f"{words.series(cut)}. A cache can take many minutes to start thrashing, so capacity may be overstated, "
             "and the need for tiers understated. Assess fewer replicas, or measure on your GPUs."
         )
