@@ -3,6 +3,8 @@
 import copy
 import json
 import os
+import signal
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -11,26 +13,33 @@ import pytest
 import yaml
 
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.assessment import assess
+from ansible_collections.kvtier.offload.plugins.module_utils._assess.candidates import Candidate
 from ansible_collections.kvtier.offload.plugins.module_utils._assess.inputs import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._assess.predictions import _reruns
+from ansible_collections.kvtier.offload.plugins.module_utils._assess.sizing import Sizing
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._common.gpu import GPUS, gpu_of
 from ansible_collections.kvtier.offload.plugins.module_utils._crossover.costs import estimate
 from ansible_collections.kvtier.offload.plugins.module_utils._crossover.tuning import sweep_shape, tuning
 from ansible_collections.kvtier.offload.plugins.module_utils._geometry.model import read_geometry, size_model
 from ansible_collections.kvtier.offload.plugins.module_utils._geometry.source import find_model
+from ansible_collections.kvtier.offload.plugins.module_utils._predict import simulator as simulating
 from ansible_collections.kvtier.offload.plugins.module_utils._predict import sweeps
-from ansible_collections.kvtier.offload.plugins.module_utils._predict.arms import Arm
+from ansible_collections.kvtier.offload.plugins.module_utils._predict.arms import Arm, predict
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.ranges import capacity_range, doubt, ranges
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.replay import Load
 from ansible_collections.kvtier.offload.plugins.module_utils._predict.simulator import Simulator
 from ansible_collections.kvtier.offload.plugins.module_utils._probe.jobs import Shape
 from ansible_collections.kvtier.offload.plugins.module_utils._report import sizing as report
-from ansible_collections.kvtier.offload.plugins.module_utils._report.document import Code
+from ansible_collections.kvtier.offload.plugins.module_utils._report.document import Code, Items
+from ansible_collections.kvtier.offload.plugins.module_utils._results import caveats
 from ansible_collections.kvtier.offload.plugins.module_utils._results.recommendation import recommend
 from ansible_collections.kvtier.offload.plugins.module_utils._results.results import publish
+from ansible_collections.kvtier.offload.plugins.module_utils._results.verdict import Case
 from ansible_collections.kvtier.offload.plugins.module_utils._settings.resolve import resolve
 from ansible_collections.kvtier.offload.plugins.module_utils._storage.figures import Storage, SweepPoint
 from ansible_collections.kvtier.offload.plugins.module_utils._trace.synthetic import synthetic_workload
+from ansible_collections.kvtier.offload.plugins.module_utils._trace.workload import Turn, Workload
 from support import FAST_TIER
 
 LLAMA_70B, LLAMA_8B = "meta-llama/Llama-3.1-70B", "meta-llama/Llama-3.1-8B"
@@ -45,6 +54,7 @@ SMALL_SITE = {
     "gpus_owned": 8,
     "peak_concurrency": 16,
 }
+GIB = 2**30
 THREADS = {"read_threads": 16, "write_threads": 16}
 
 
@@ -128,7 +138,44 @@ def test_the_purchase_follows_capacity_and_its_range(site, peak, capacities, dec
     assert words in f"{advice['headline']} {' '.join(advice['reasons'])}"
 
 
-def test_a_tie_in_capacity_is_called_one(site):
+@pytest.mark.parametrize("peak", [48, 100])
+@pytest.mark.parametrize("figures", [{"seconds": 50}, {"requests_per_second": 400}], ids=["recorded", "inferred"])
+def test_no_purchase_rests_on_a_replay_that_was_cut_short(site, peak, figures):
+    results = with_capacities(site, peak, 10, 30, 40)
+    assert not any("too fast" in warning for warning in caveats.warnings(results))
+    results["sizing"]["arms"]["cpu+nvme"]["at_capacity"] = {"requests_per_second": 1, **figures}
+    assert recommend(results)["purchase"]["decision"] == "cannot_tell"
+    assert any("50 s for capacity" in warning for warning in caveats.warnings(results))
+
+
+def test_no_purchase_rests_on_an_arm_that_does_harm_at_another_load(site):
+    results = with_capacities(site, 48, 10, 30, 40)
+    for arm in site["arms"]:
+        figures = replayed(mean=3 if "+" in arm["name"] else 1)
+        results["arms"].append({**arm, "concurrency": 2, "predicted": {**arm["predicted"], **figures}})
+    buying = recommend(results)["purchase"]
+    assert (buying["decision"], list(buying["arms"])) == ("cannot_tell", ["none", "cpu"])
+
+
+@pytest.mark.parametrize(
+    ("wanted", "unlimited", "answer"), [(7, None, "None"), (18, 7, "None"), (18, None, "Cannot tell")]
+)
+def test_no_tier_is_called_needless_for_a_load_that_was_not_tried(site, wanted, unlimited, answer):
+    sizing = {"needs_concurrency": 7, "wanted_concurrency": wanted, "max_concurrency_with_unlimited_cpu": unlimited}
+    sizing = {**site["sizing"], **sizing, "cpu": {}, "storage": {"pays": False}}
+    assert list(report.needs({**site, "sizing": sizing}))[-1].text.startswith(answer)
+
+
+def test_a_tier_with_the_bandwidth_is_not_called_enough_if_it_serves_too_few(site, monkeypatch):
+    monkeypatch.setattr(report.sizing_plots, "needs", lambda _results: "")
+    results = with_capacities(site, 16, 10, 3, 40)
+    results["sizing"]["storage"].update(read_bytes_per_second=1, write_bytes_per_second=1)
+    (items,) = (block for block in report.needs(results) if isinstance(block, Items))
+    assert "enough bandwidth. As assessed, it serves only 3 of" in str(items)
+
+
+def test_a_tie_in_capacity_is_called_one(site, monkeypatch):
+    monkeypatch.setattr(report.sizing_plots, "capacity", lambda _results: "")
     table = list(report.capacity(with_capacities(site, 9, 20, 22, 22)))[-1]
     assert ([row[0].endswith("(tie)") for row in table.rows], table.highlighted) == ([True] * 3, [0])
 
@@ -158,19 +205,155 @@ def test_bad_input_is_refused_before_anything_runs(tmp_path, given, message):
         plan(checked(tmp_path, **given), check_mode=True)
 
 
-def test_a_starved_user_or_slow_tokens_miss_the_target():
-    good = {"completed": 99, "ttft_p95_all_seconds": 2, "ttft_mean_all_seconds": 1, "inter_token_p95_seconds": 0.04}
-    assert sweeps.Targets(5, 0.05).met(good)
-    assert not sweeps.Targets(5, 0.03).met(good)
-    assert not sweeps.Targets(5, None).met({**good, "ttft_mean_all_seconds": 30})
+def replayed(wait=1.0, mean=1.0, gap=0.01, rate=1.0, seconds=1800):
+    steady = {"ttft_p95_seconds": wait, "ttft_mean_seconds": mean, "inter_token_p95_seconds": gap}
+    storage = {"read_bytes_per_second": 1e8, "offered_bytes_per_second": 1e8}
+    totals = {"completed": round(rate * seconds), "requests_per_second": rate, "seconds": seconds}
+    return {**totals, **steady, "steady": steady, "storage": storage, "bottleneck": "none"}
 
 
-def test_no_load_meets_a_target_below_one_prefill_and_one_core_gives_the_same(monkeypatch):
+@pytest.fixture
+def modelled(monkeypatch):
+    """A simulator whose replays follow a formula of the arm, the load and the seconds that the cap allows."""
+
+    def simulator(formula, rate=lambda _arm, _load: 1.0):
+        def fake(arm, _workload, load):
+            seconds = min(load.duration, load.max_requests / rate(arm, load))
+            summary = replayed(**formula(arm, load.concurrency, seconds), rate=rate(arm, load), seconds=seconds)
+            return simulating.Prediction(summary, [], float("inf"))
+
+        monkeypatch.setattr(simulating, "predict", fake)
+        return Simulator(None)
+
+    return simulator
+
+
+@pytest.fixture(scope="module")
+def cpu_arm():
     geometry = geometry_of(LLAMA_70B, max_context=32_768)
-    arm, workload = Arm(geometry, estimate(geometry), 1e11), synthetic_workload(7, 32_768, 10)
+    return Arm(geometry, estimate(geometry), 1e10, cpu_bytes=8 * GIB)
+
+
+@pytest.fixture(scope="module")
+def agents():
+    return synthetic_workload(7, 16_384, 2)
+
+
+def test_a_starved_user_or_slow_tokens_miss_the_target():
+    assert sweeps.Targets(5, 0.05).met(replayed(gap=0.04))
+    assert not sweeps.Targets(5, 0.03).met(replayed(gap=0.04))
+    assert not sweeps.Targets(5, None).met(replayed(mean=30))
+
+
+@pytest.mark.parametrize(("rate", "most", "seconds"), [(40, 600, 1800), (80, 600, 1000), (400, 1000, 50)])
+def test_a_capacity_is_confirmed_at_length_if_that_can_be_afforded(modelled, cpu_arm, rate, most, seconds):
+    simulator = modelled(
+        lambda _arm, users, seconds: {"wait": 1 if users <= (600 if seconds > 800 else 1000) else 9},
+        lambda *_given: rate,
+    )
+    found = sweeps.capacity(simulator, cpu_arm, Load(250, 1800, "agentx", 1), sweeps.Targets(2, None))
+    assert most / 1.1 <= found["max_concurrency"] <= most
+    assert found["at_capacity"]["seconds"] == seconds
+
+
+def test_a_tier_is_sized_on_a_replay_that_is_long_enough_to_fill_it(modelled, cpu_arm):
+    simulator = modelled(
+        lambda arm, _n, seconds: {"mean": 1 if arm.cpu_bytes >= seconds / 15 * GIB else 9}, lambda *_given: 40
+    )
+    need = sweeps.cpu_need(simulator, cpu_arm, Load(100, 1800, "agentx", 1), sweeps.Targets(10, None))
+    assert (need["smallest_bytes"], need["seconds"]) == (64 * GIB, 900)
+
+
+def test_the_longer_rerun_outlasts_a_replay_that_met_its_cap(cpu_arm, agents):
+    load = Load(4, 1800, "in_order", 1, max_requests=20)
+    first, again = (predict(cpu_arm, agents, each).summary for each in (load, *_reruns(load, agents)))
+    assert again["completed"] == 2 * first["completed"]
+
+
+@pytest.mark.parametrize("mean_without", [9, 1])
+@pytest.mark.parametrize(("target", "met"), [(5, True), (1, False)])
+def test_a_needed_tier_meets_the_target_if_any_does(modelled, cpu_arm, mean_without, target, met):
+    def formula(arm, _users, _seconds):
+        amount = arm.device.read_rate / 1e8 if arm.device else arm.cpu_bytes / GIB / 16
+        return {"mean": 1 if amount >= 2 else mean_without, "wait": 2 if amount >= 4 else 20}
+
+    search = (modelled(formula), cpu_arm, Load(8, 1800, "agentx", 1), sweeps.Targets(target, None))
+    cpu, storage = sweeps.cpu_need(*search), sweeps.storage_need(*search)
+    expected = (64 * GIB, 4e8) if met else (32 * GIB, 2e8) if mean_without > 1 else (None, None)
+    assert (cpu["smallest_bytes"], storage["read_bytes_per_second"]) == expected
+    assert cpu["meets_targets"] == storage["meets_targets"] == met
+
+
+def test_tiers_are_sized_for_what_an_unlimited_one_serves(modelled, cpu_arm):
+    simulator = modelled(
+        lambda arm, users, _s: {"mean": 1 if users <= (13 if arm.cpu_bytes >= 96 * GIB else 7) else 30}
+    )
+    error, load = doubt("estimated", "estimated", False), Load(8, 1800, "agentx", 1)
+    arms = [
+        Candidate(name, "estimated", error, replace(cpu_arm, cpu_bytes=n)) for name, n in (("none", 0), ("cpu", GIB))
+    ]
+    settings = checked(gpus_owned=cpu_arm.geometry.tensor_parallel, peak_concurrency=18)
+    sizing = Sizing(settings, simulator, arms, [Case(8, 1, {"none": replayed(), "cpu": replayed()})], load)
+    found = sizing.describe([task() for task in sizing.need_tasks([task() for task in sizing.capacity_tasks()])])
+    assert (found["needs_concurrency"], found["cpu"]["cpu"]["smallest_bytes"]) == (13, 96 * GIB)
+
+
+@pytest.mark.parametrize("target", [0.019, 0.024, 0.03, 0.06])
+def test_a_capacitys_range_covers_slower_and_faster_tokens(modelled, cpu_arm, target):
+    targets, error = sweeps.Targets(10, target), doubt("estimated", "estimated", False)
+
+    def search(slowed):
+        simulator = modelled(lambda _arm, users, _seconds: {"gap": slowed * (0.02 + 0.0001 * users * slowed)})
+        return sweeps.capacity(simulator, cpu_arm, Load(64, 1800, "agentx", 1), targets, error.margins(targets))
+
+    low, high = capacity_range(search(1), targets, error)
+    assert low <= search(1.25)["max_concurrency"] <= search(1 / 1.25)["max_concurrency"] <= high
+    assert (low == 0) == (target < 0.026)
+
+
+def test_the_opening_burst_counts_in_an_arms_figures_but_not_against_its_capacity(cpu_arm):
+    workload = Workload(format="weka", block_tokens=64)
+    workload.add([Turn(0, 8192, 1, list(range(128)), (), 0, 0), Turn(0, 64, 1, [999], (0,), 20, 20)])
+    summary = predict(cpu_arm, workload, Load(8, 60, "in_order", 0)).summary
+    alone = cpu_arm.costs.recompute(8192)
+    assert summary["ttft_p95_seconds"] > 5 * alone
+    assert sweeps.Targets(3 * alone, None).met(summary)
+
+
+@pytest.mark.parametrize("device", [None, sweeps.DeviceSpec(2e10, 1e10, 1e10, 5e9, shared=True)])
+def test_a_cpu_tier_that_never_filled_stands_for_all_that_would_not(cpu_arm, agents, device):
+    load = Load(6, 10, "in_order", 1)
+    roomy, simulator = replace(cpu_arm, cpu_bytes=1e13, replicas=2, device=device), Simulator(agents)
+    first, ample = simulator.run(roomy, load), predict(roomy, agents, load).ample_cpu_bytes
+    for size, reused in ((ample + 1, True), (ample / 2, False), (1e6, False), (2e6, False), (0, False)):
+        arm = replace(roomy, cpu_bytes=size)
+        assert (simulator.run(arm, load) is first) == reused
+        assert simulator.run(arm, load) == predict(arm, agents, load).summary
+
+
+def test_an_interrupt_waits_for_no_simulation(monkeypatch):
+    parent = os.getpid()
+
+    def interrupt():
+        time.sleep(0.05)
+        os.kill(parent, signal.SIGINT)
+        time.sleep(30)
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _pid: {0, 1})
+    began, handler = time.monotonic(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            Simulator(None).gather([partial(time.sleep, 30), interrupt, partial(time.sleep, 30)])
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert time.monotonic() - began < 20
+
+
+def test_no_load_meets_a_target_below_one_prefill_and_one_core_gives_the_same(cpu_arm, agents, monkeypatch):
+    arm = replace(cpu_arm, cpu_bytes=0)
 
     def search():
-        simulator, load = Simulator(workload), Load(4, 60, "in_order", 1)
+        simulator, load = Simulator(agents), Load(4, 20, "in_order", 1)
         return simulator.gather(
             [partial(sweeps.capacity, simulator, arm, load, sweeps.Targets(n, None)) for n in (0.01, 3)]
         )
@@ -196,9 +379,9 @@ def test_a_range_is_wider_from_data_sheets_and_near_a_cliff():
 
 def test_a_capacitys_range_is_wider_where_the_wait_rises_slowly():
     def span(*waits):
-        curve = [{"concurrency": load, "ttft_p95_seconds": wait} for load, wait in zip((20, 100, 105, 400), waits)]
+        curve = [{"concurrency": load, **replayed(wait)} for load, wait in zip((20, 100, 105, 400), waits)]
         found = {"max_concurrency": 100, "first_failing_concurrency": 105, "curve": curve}
-        return capacity_range(found, 10, doubt("calibrated", "calibrated", False))
+        return capacity_range(found, sweeps.Targets(10, None), doubt("calibrated", "calibrated", False))
 
     assert span(1, 5, 50, 500) == [86, 120]
     low, high = span(7, 9.9, 10.1, 15)

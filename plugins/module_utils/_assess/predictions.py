@@ -107,7 +107,12 @@ class _CrossChecks:
     """The deciding load again: for longer, with other seeds, and with more CPU memory."""
 
     def __init__(
-        self, simulator: Simulator, workload: Workload, candidates: list[Candidate], cases: list[verdict.Case], load: Load
+        self,
+        simulator: Simulator,
+        workload: Workload,
+        candidates: list[Candidate],
+        cases: list[verdict.Case],
+        load: Load,
     ) -> None:
         self._simulator, self._load, self._reruns = simulator, load, _reruns(load, workload)
         self._replicas = verdict.deciding(cases).replicas

@@ -35,7 +35,12 @@ class Sizing:
     """Two rounds of tasks: the capacities, and then the tiers' needs at a load that can be served."""
 
     def __init__(
-        self, settings: Settings, simulator: Simulator, candidates: list[Candidate], cases: list[verdict.Case], load: Load
+        self,
+        settings: Settings,
+        simulator: Simulator,
+        candidates: list[Candidate],
+        cases: list[verdict.Case],
+        load: Load,
     ) -> None:
         self._settings, self._simulator, self._candidates, self._load = settings, simulator, candidates, load
         self._case = case = verdict.deciding(cases)

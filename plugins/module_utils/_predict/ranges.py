@@ -68,7 +68,7 @@ def _load_at(curve: Mapping[int, float], seconds: float | None) -> float:
 
 
 def capacity_range(found: Summary, targets: Targets, error: Doubt) -> list[int | None]:
-    """Wider where a latency rises slowly with the load, since a small error in it then moves the capacity a long way."""
+    """Wider where a latency rises slowly with the load, since a small error in it then moves the capacity far."""
     most, failing, points = found["max_concurrency"], found["first_failing_concurrency"], found["curve"]
     waits = {
         point["concurrency"]: max(point["ttft_p95_seconds"], point["ttft_mean_seconds"])

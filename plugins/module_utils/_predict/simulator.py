@@ -124,7 +124,7 @@ class Simulator:
         return self.run(arm, replace(load, max_requests=min(load.max_requests, max(4000, 20 * load.concurrency))))
 
     def by_concurrency(self, arm: Arm, load: Load) -> dict[int, Summary]:
-        """All that is known of this arm with this duration and seed. Of replays up to this one's length, the longest."""
+        """All that is known of this arm with this duration and seed. Of replays within its cap, the longest."""
         found = [
             (other.concurrency, other.max_requests, summary)
             for (known, other), (summary, _ample) in self._known.items()

@@ -47,7 +47,7 @@ def _purchase(results: Results) -> Iterator[Block]:
         return "yes" if low >= peak else "no" if high is not None and high < peak else "cannot tell"
 
     yield Heading("Do you need more GPUs?")
-    provisional = f", and provisional until run with {words.series(doubts(results))}" if buying["provisional"] else ""
+    provisional = f", and provisional until run with {words.series(lacking)}" if (lacking := doubts(results)) else ""
     yield Paragraph(f"{buying['headline']} This is a prediction ({buying['basis']}){provisional}.", "lead")
     yield Table(
         ["Configuration", f"Your {words.plural(owned, 'GPU')} serve", f"Enough for {peak:,}?", "GPUs for the peak"],
@@ -182,7 +182,10 @@ def needs(results: Results) -> Iterator[Block]:
     tiers = {name: tier for name, tier in results["tiers"].items() if f"cpu+{name}" in sizing["arms"]}
     if need["pays"] and (rated := [name for name, tier in tiers.items() if tier["read_bytes_per_second"]]):
         yield Items([_tier_against_need(results, name) for name in rated])
-    yield Plot(sizing_plots.needs(results), "Gain against size and speed. Past the dashed line, only the target can call for more.")
+    yield Plot(
+        sizing_plots.needs(results),
+        "Gain against size and speed. Past the dashed line, only the target can call for more.",
+    )
 
 
 def _settings(results: Results, name: str, tuned: Results) -> Iterator[str]:

@@ -8,7 +8,7 @@ from .._common import words
 from .._predict.replay import SETTLED_SECONDS
 from .._probe.jobs import MAX_FILES
 from . import verdict
-from .purchase import is_cut_short, replayed_seconds
+from .purchase import is_cut_short, longer_words, replayed_seconds
 from .recommendation import Results
 
 _FEW_REQUESTS = 100
@@ -51,7 +51,7 @@ def _length_warnings(results: Results) -> Iterator[str]:
         yield (
             "Requests come too fast to simulate all of kvtier_duration: replays ended after as little as "
             f"{words.series(cut)}. A cache can take many minutes to start thrashing, so capacity may be overstated, "
-            "and the need for tiers understated. Assess fewer replicas, or measure on your GPUs."
+            f"and the need for tiers understated. {longer_words(results)}"
         )
 
 

@@ -39,7 +39,14 @@ def is_cut_short(results: Results, seconds: float) -> bool:
 def replayed_seconds(results: Results, arm: Results) -> float:
     """How long its capacity was seen to hold. Evidence that does not say had no replay of over MAX_REQUESTS."""
     there, duration = arm["at_capacity"], results["inputs"]["kvtier_duration"]
-    return float(there.get("seconds", min(duration, MAX_REQUESTS / there["requests_per_second"])) if there else duration)
+    return float(
+        there.get("seconds", min(duration, MAX_REQUESTS / there["requests_per_second"])) if there else duration
+    )
+
+
+def longer_words(results: Results) -> str:
+    fewer = "Assess fewer replicas, whose replay lasts longer, or measure"
+    return f"{fewer if max(results['inputs']['kvtier_replicas']) > 1 else 'Measure'} on your GPUs before you decide."
 
 
 def doubts(results: Results) -> list[str]:
@@ -121,8 +128,8 @@ def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple
         return "defer", sure, f"{_serves(sure, fleets[sure])}, which covers the peak."
     if fleets[hope := covering[0] if covering else best]["cut_short"]:
         why = (
-            f"But that is from only {replayed_seconds(results, sizing['arms'][hope]):,.0f} s of traffic, and a cache can "
-            "take longer to start thrashing. Assess fewer replicas, or measure it on your GPUs, before you decide."
+            f"But that is from only {replayed_seconds(results, sizing['arms'][hope]):,.0f} s of traffic, and a cache "
+            f"can take longer to start thrashing. {longer_words(results)}"
         )
         return "cannot_tell", hope, f"{_serves(hope, fleets[hope])}. {why}"
     if not fleets[best]["gpus_needed"]:

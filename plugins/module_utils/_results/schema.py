@@ -195,7 +195,12 @@ _SIZING = _object(
         "cpu": {"type": "object", "additionalProperties": _CPU_NEED},
         "storage": _STORAGE_NEED,
     },
-    {"wanted_concurrency": {**_COUNT, "description": "The peak's share for these replicas, or else the deciding load."}},
+    {
+        "wanted_concurrency": {
+            **_COUNT,
+            "description": "The peak's share for these replicas, or else the deciding load.",
+        }
+    },
 )
 _FLEET = _object(
     {
