@@ -126,6 +126,8 @@ def _tier_against_need(results: Results, name: str) -> str:
     text += f": less {words.series(short)} bandwidth than is needed." if short else ": enough bandwidth."
     if (most := sizing["arms"][f"cpu+{name}"]["max_concurrency"]) < sizing["needs_concurrency"]:
         text += f" As assessed, it serves only {most:,} of the {live_words(results, sizing['needs_concurrency'])}."
+    elif short:
+        text += " Even so, it meets the target at that load."
     if f"cpu+{name}" not in usable_arms(results):
         text += " It is ruled out."
     if tier["size_bytes"]:
