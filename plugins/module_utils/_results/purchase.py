@@ -8,6 +8,7 @@ from typing import Any
 
 from .._common import words
 from .._predict import verdict
+from .._predict.replay import MAX_REQUESTS, SETTLED_SECONDS
 from .naming import arm_words, live_words
 
 Results = Mapping[str, Any]
@@ -20,9 +21,42 @@ def target_words(sizing: Results) -> str:
     return f"{text} for 19 requests in 20" + (" (an assumed target)" if sizing["ttft_target_assumed"] else "")
 
 
+def ruled_out(all_cases: Sequence[verdict.Case]) -> set[str]:
+    case = verdict.deciding(all_cases)
+    return {name for name in case.arms if name in case.too_slow or verdict.harmed(name, all_cases)}
+
+
 def usable_arms(results: Results) -> dict[str, Results]:
-    ruled_out = verdict.deciding(verdict.cases(results)).too_slow
-    return {name: arm for name, arm in results["sizing"]["arms"].items() if name not in ruled_out}
+    barred = ruled_out(verdict.cases(results))
+    return {name: arm for name, arm in results["sizing"]["arms"].items() if name not in barred}
+
+
+def is_cut_short(results: Results, seconds: float) -> bool:
+    """Whether the cap on a replay's requests ended it before its caches could settle."""
+    return bool(round(seconds) < min(round(results["inputs"]["kvtier_duration"]), SETTLED_SECONDS))
+
+
+def replayed_seconds(results: Results, arm: Results) -> float:
+    """How long its capacity was seen to hold. Evidence that does not say had no replay of over MAX_REQUESTS."""
+    there, duration = arm["at_capacity"], results["inputs"]["kvtier_duration"]
+    return float(
+        there.get("seconds", min(duration, MAX_REQUESTS / there["requests_per_second"])) if there else duration
+    )
+
+
+def longer_words(results: Results) -> str:
+    fewer = "Assess fewer replicas, whose replay lasts longer, or measure"
+    return f"{fewer if max(results['inputs']['kvtier_replicas']) > 1 else 'Measure'} on your GPUs before you decide."
+
+
+def doubts(results: Results) -> list[str]:
+    """What a purchase answer is provisional without."""
+    lacking = {
+        "your own traffic": results["trace"]["workload"] != "site",
+        "your own kvtier_ttft_target": results["sizing"]["ttft_target_assumed"],
+        f"a kvtier_duration of {SETTLED_SECONDS} or more": results["inputs"]["kvtier_duration"] < SETTLED_SECONDS,
+    }
+    return [what for what, lacks in lacking.items() if lacks]
 
 
 def leaders(arms: Mapping[str, Results]) -> list[str]:
@@ -35,12 +69,15 @@ def capacity_reason(results: Results) -> str:
     sizing, arms = results["sizing"], usable_arms(results)
     best, target = leaders(arms)[0], target_words(sizing)
     ours, none = arms[best]["max_concurrency"], arms["none"]["max_concurrency"]
+    but = "" if len(arms) == len(sizing["arms"]) else " that is not ruled out"
     if not ours:
-        return f"No arm gives {target}, even with one user. More replicas cannot change that; faster ones might."
+        return f"No arm{but} gives {target}, even with one user. More replicas cannot change that; faster ones might."
     serve = f"{words.plural(sizing['replicas'], 'replica')} can serve"
     amount = ("about " if arms[best]["first_failing_concurrency"] else "at least ") + live_words(results, ours)
+    if is_cut_short(results, seconds := replayed_seconds(results, arms[best])):
+        amount += f" (for the {seconds:,.0f} s simulated; perhaps fewer for longer)"
     if best == "none":
-        return f"With {target}, {serve} {amount} with no offload. No offloading arm serves clearly more."
+        return f"With {target}, {serve} {amount} with no offload. No offloading arm{but} serves clearly more."
     gain = f": {ours / none:.1f} times the capacity" if none else ""
     return f"With {target}, {serve} {amount} with {arm_words(best)}, against {none:,} at best with no offload{gain}."
 
@@ -66,6 +103,7 @@ def _fleet(results: Results, arm: Results) -> dict[str, Any]:
         "capacity_range": [served(low), served(high)],
         "gpus_needed": needed(arm["max_concurrency"]),
         "gpus_needed_range": [gpus if high is None else needed(high), needed(low)],
+        "cut_short": is_cut_short(results, replayed_seconds(results, arm)),
     }
 
 
@@ -85,8 +123,15 @@ def _serves(name: str, fleet: Results, gpus: str = "they") -> str:
 def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple[str, str | None, str]:
     """The decision, the arm that it rests on, and why."""
     peak, sizing = results["inputs"]["kvtier_peak_concurrency"], results["sizing"]
-    if sure := next((name for name, fleet in fleets.items() if fleet["capacity_range"][0] >= peak), None):
+    covering = [name for name, fleet in fleets.items() if fleet["capacity_range"][0] >= peak]
+    if sure := next((name for name in covering if not fleets[name]["cut_short"]), None):
         return "defer", sure, f"{_serves(sure, fleets[sure])}, which covers the peak."
+    if fleets[hope := covering[0] if covering else best]["cut_short"]:
+        why = (
+            f"But that is from only {replayed_seconds(results, sizing['arms'][hope]):,.0f} s of traffic, and a cache "
+            f"can take longer to start thrashing. {longer_words(results)}"
+        )
+        return "cannot_tell", hope, f"{_serves(hope, fleets[hope])}. {why}"
     if not fleets[best]["gpus_needed"]:
         return "cannot_tell", None, "Requests miss the target even alone, so more of the same GPUs would not meet it."
     tops = {name: fleet["capacity_range"][1] for name, fleet in fleets.items()}
@@ -94,7 +139,8 @@ def _decide(results: Results, fleets: Mapping[str, Results], best: str) -> tuple
         arm = best if best in reaching else reaching[0]
         why = "The peak is within that range, so measure that configuration on your GPUs before you decide."
         return "cannot_tell", arm, f"{_serves(arm, fleets[arm])}. {why}"
-    short = f"{_serves(best, fleets[best])}, and no configuration assessed reaches the peak."
+    but = "" if len(fleets) == len(sizing["arms"]) else ", leaving aside those ruled out"
+    short = f"{_serves(best, fleets[best])}, and no configuration assessed reaches the peak{but}."
     if sizing["max_concurrency_with_unlimited_cpu"] is None:
         return "cannot_tell", best, f"{short} No limit was found with enough CPU memory, so first assess larger tiers."
     unlimited = sizing["max_concurrency_with_unlimited_cpu"] * replicas_owned(results) // sizing["replicas"]
@@ -141,7 +187,7 @@ def purchase(results: Results) -> dict[str, Any] | None:
         "arm": arm,
         "headline": headline,
         "basis": arms[arm or "none"]["basis"],
-        "provisional": results["trace"]["workload"] != "site" or sizing["ttft_target_assumed"],
+        "provisional": bool(doubts(results)),
         "reasons": reasons,
         "arms": fleets,
     }
