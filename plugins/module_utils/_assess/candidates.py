@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from .._common.arms import arm_with
 from .._crossover.curves import Curves
 from .._predict.arms import Arm, device_spec
 from .._predict.ranges import Doubt, doubt
@@ -31,7 +32,7 @@ def candidates(settings: Settings, storage: Mapping[str, Storage], gpu_bytes: in
         name = tier["name"]
         device = device_spec(storage[name], geometry.file_bytes, curves.restore_rate(name), tier)
         arm = replace(cpu, device=device) if device else None
-        arms.append((f"cpu+{name}", "stated" if storage[name].source == "stated" else basis, arm))
+        arms.append((arm_with([name]), "stated" if storage[name].source == "stated" else basis, arm))
     return [Candidate(name, own, doubt(own, basis, geometry.is_hybrid), arm) for name, own, arm in arms]
 
 

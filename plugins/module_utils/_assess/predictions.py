@@ -8,6 +8,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from .._common.arms import has_storage
 from .._predict import verdict
 from .._predict.arms import Prediction
 from .._predict.ranges import ranges
@@ -42,7 +43,7 @@ def _reruns(load: Load, workload: Workload) -> list[Load]:
 def _contenders(all_cases: list[verdict.Case]) -> list[str]:
     """The arms that a rerun could choose. Which storage tier wins overturns no verdict, so one stands for all."""
     case, chosen = verdict.deciding(all_cases), verdict.choose(all_cases)
-    tiered = [name for name in case.predicted if name.startswith("cpu+") and name not in case.too_slow]
+    tiered = [name for name in case.predicted if has_storage(name) and name not in case.too_slow]
     tiered.sort(key=lambda name: (name == chosen, case.predicted[name]["requests_per_second"]))
     return ["none", "cpu", *tiered[-1:]]
 

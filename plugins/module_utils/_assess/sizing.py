@@ -7,6 +7,7 @@ from functools import partial
 from math import ceil
 from typing import Any
 
+from .._common.arms import has_storage
 from .._predict import sweeps, verdict
 from .._predict.arms import Arm
 from .._predict.ranges import capacity_range
@@ -80,7 +81,7 @@ class Sizing:
             most = max(most, capacities[-1]["max_concurrency"])
             self._unlimited = capacities[-1]["max_concurrency"] if capacities[-1]["first_failing_concurrency"] else None
         self._load = replace(self._load, concurrency=min(self._wanted, most or self._load.concurrency))
-        tiered = [name for name in usable if name.startswith("cpu+")]
+        tiered = [name for name in usable if has_storage(name)]
         self._cpu_arms = ["cpu", *([max(tiered, key=usable.__getitem__)] if tiered else [])]
         searches = [(sweeps.storage_need, "cpu"), *((sweeps.cpu_need, name) for name in self._cpu_arms)]
         return [

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from .._common import words
+from .._common.arms import arm_with, has_storage
 from .._common.errors import UserError, about
 from .._common.words import hours
 from .._evidence.attempts import Step
@@ -25,7 +26,7 @@ def grace_of(settings: Settings) -> float:
 def arms_of(settings: Settings) -> list[str]:
     """From the simplest to run."""
     tiers = sorted(filter(can_serve, settings["tiers"] or []), key=lambda tier: tier["shared"])
-    every = ["none", "cpu", *(f"cpu+{tier['name']}" for tier in tiers)]
+    every = ["none", "cpu", *(arm_with([tier["name"]]) for tier in tiers)]
     with about("kvtier_arms"):
         for arm in settings["arms"] or ():
             if len(tiers_of(arm, settings)) > 1:
@@ -41,7 +42,7 @@ def steps_of(settings: Settings) -> list[Step]:
             raise UserError(f"kvtier_{name} is {settings[name]}, which is not measured. Add it to kvtier_{measured}.")
     arms = arms_of(settings)
     # A server with a storage tier times the CPU tier too.
-    steps = [Step(arm, 1) for arm in [arm for arm in arms if "+" in arm] or ["cpu"]]
+    steps = [Step(arm, 1) for arm in [arm for arm in arms if has_storage(arm)] or ["cpu"]]
     for repeat, replicas, concurrency in product(
         range(settings["repeats"]), settings["replicas"], settings["concurrency"]
     ):

@@ -17,7 +17,7 @@ from .server import RequestError, Server, token_ids
 
 RECORDS, FACTS = "requests.jsonl", "replay-facts.json"
 # AgentX skips ahead when the whole replay would idle for longer.
-_IDLE_CAP_SECONDS = 10.0
+IDLE_CAP_SECONDS = 10.0
 _TICK_SECONDS = 0.02
 
 
@@ -100,7 +100,7 @@ class Lanes:
     def _send_until(self, end: float) -> None:
         while (now := time.monotonic()) < end:
             soonest = min((due for due, _play, _index in self._due), default=end)
-            if self._agentx and not self._in_flight and (idle := soonest - now - _IDLE_CAP_SECONDS) > 0:
+            if self._agentx and not self._in_flight and (idle := soonest - now - IDLE_CAP_SECONDS) > 0:
                 self._due = [(due - idle, play, index) for due, play, index in self._due]
             ready = [entry for entry in self._due if entry[0] <= now]
             self._due = [entry for entry in self._due if entry[0] > now]

@@ -14,6 +14,10 @@ def tiers_in(arm: str) -> list[str]:
     return arm.split("+")[1:]
 
 
+def has_storage(arm: str) -> bool:
+    return "+" in arm
+
+
 def lowest_tier(arm: str) -> str:
     """`cpu` or a storage tier; `none` stays so."""
     return arm.rpartition("+")[2]

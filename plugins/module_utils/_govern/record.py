@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .._common.arms import arm_with
+from .._common.arms import arm_with, tiers_in
 from .._common.errors import about
 from .._evidence.evidence import ASSESSMENT, Run, digest
 from .._measured.gather import gather
@@ -40,7 +40,7 @@ def break_even_p99(results: Results, name: str) -> float | None:
 
 def _measured_facts(results: Results, config: object, arm: str) -> Facts:
     inputs, geometry, setup = results["inputs"], results["geometry"], results["benchmark"]
-    tiers = [tier for tier in inputs["kvtier_tiers"] if tier["name"] in arm.split("+")[1:]]
+    tiers = [tier for tier in inputs["kvtier_tiers"] if tier["name"] in tiers_in(arm)]
     return {
         "model": results["model"]["name"],
         "model_digest": digest(config),
@@ -66,7 +66,7 @@ def read_run(settings: Settings, arm: str) -> dict[str, Any]:
         **found,
         "facts": _measured_facts(results, config, arm) if is_measured else None,
         "ttft_target": results["inputs"].get("kvtier_ttft_target"),
-        "break_even_p99": {name: break_even_p99(results, name) for name in arm.split("+")[1:]},
+        "break_even_p99": {name: break_even_p99(results, name) for name in tiers_in(arm)},
     }
 
 

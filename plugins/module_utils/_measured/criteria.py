@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._common import words
+from .._common.arms import has_storage, lowest_tier
 from .._predict.verdict import UNSERVED_SECONDS
 from . import validity
 from .cases import Case
@@ -87,10 +88,10 @@ class Judge:
         return Finding(outcome, f"throughput is {times(gain)} that of no offload, and must be {wanted:g}x")
 
     def _crossover(self, arm: str) -> Finding:
-        tier = self.tiers.get(arm.removeprefix("cpu+"))
-        if not tier or not tier["restore_curve_p99" if "+" in arm else "restore_curve"]:
+        tier = self.tiers.get(lowest_tier(arm))
+        if not tier or not tier["restore_curve_p99" if has_storage(arm) else "restore_curve"]:
             return Finding(INCONCLUSIVE, "the tier has no trustworthy p99; probe it for longer, in a new run")
-        tokens, when = tier["crossover_tokens_p99"], " at storage's p99" * ("+" in arm)
+        tokens, when = tier["crossover_tokens_p99"], " at storage's p99" * has_storage(arm)
         pays = f"restoring pays from {tokens:,} tokens" if tokens else "restoring never pays"
         detail = f"{pays}{when}, and must at {self.target_tokens:,}"
         return Finding(PASS if tokens and tokens <= self.target_tokens else FAIL, detail)
@@ -120,7 +121,7 @@ class Judge:
     def _restores(self, arm: str) -> Finding:
         if arm not in self.proofs:
             return Finding(INCONCLUSIVE, "its calibration did not finish, so restores were not proved right")
-        if gap := next(validity.proof_gaps(self.proofs[arm], "+" in arm), None):
+        if gap := next(validity.proof_gaps(self.proofs[arm], has_storage(arm)), None):
             return Finding(INCONCLUSIVE, gap)
         return Finding(PASS, "a restored prefix gave the same answer as a GPU hit")
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._common import words
+from .._common.arms import has_storage
 from .._results.naming import arm_words
 from .cases import Case
 from .criteria import FAIL, INCONCLUSIVE, PASS, TTFT_SLACK_SECONDS, UNSET, Judge, targets, times
@@ -78,7 +79,7 @@ def _headline(arm: str | None, case: Case, judged: Judged, settings: Output) -> 
         if misses_targets(case, settings):
             return "No arm meets your latency targets at this load, with offload or without."
         return "Do not offload: no offloading arm passes."
-    storage = [each["outcome"] for name, each in judged.items() if "+" in name]
+    storage = [each["outcome"] for name, each in judged.items() if has_storage(name)]
     if judged[arm]["outcome"] != PASS:
         return f"Offload to {arm_words(arm)} is faster. Whether it is fast enough needs your latency targets."
     is_enough = arm == "cpu" and storage and set(storage) <= {PASS, FAIL}
@@ -149,7 +150,7 @@ def _next_steps(arm: str | None, judge: Judge, judged: Judged, workload: str) ->
         yield "Check that kvtier_concurrency reaches your peak: offload pays only once the GPU cache is under pressure."
     elif arm:
         yield "Serve it with the settings below."
-    if arm and "+" in arm:
+    if arm and has_storage(arm):
         yield (
             "Plan retention for the storage tier: vLLM never deletes from it, and its files derive from users' prompts."
         )

@@ -8,6 +8,7 @@ from math import inf
 from typing import Any
 
 from .._common import words
+from .._common.arms import arm_with, lowest_tier
 from .._evidence import attempts
 from .._evidence.attempts import Step
 from .._evidence.evidence import BENCHMARK, Run
@@ -44,7 +45,7 @@ def _size(byte_count: int) -> int | str:
 
 def _to_paste(results: Output, settings: Output, arm: str, replicas: int) -> dict[str, Any]:
     geometry, cpu_size = results["geometry"], settings["kvtier_cpu_size"]
-    tiers = [tier for tier in settings["kvtier_tiers"] if arm == f"cpu+{tier['name']}"]
+    tiers = [tier for tier in settings["kvtier_tiers"] if arm == arm_with([tier["name"]])]
     variables = {f"kvtier_{name}": settings[f"kvtier_{name}"] for name in _PASTED if settings.get(f"kvtier_{name}")}
     variables |= {
         "kvtier_tensor_parallel": geometry["tensor_parallel"],
@@ -89,10 +90,7 @@ def _warnings(
                 f"Calibration of {arm} left out {words.plural(len(each['discarded']), 'timing')} that the counters "
                 "did not confirm."
             )
-        if (
-            results["tiers"].get(arm.removeprefix("cpu+"), {}).get("shared")
-            and "second_replica_hits" not in each["proof"]
-        ):
+        if results["tiers"].get(lowest_tier(arm), {}).get("shared") and "second_replica_hits" not in each["proof"]:
             yield f"No GPUs were free to check that a second replica hits the tier of {arm}."
     for case in cases:
         for name, summary in case.arms.items():

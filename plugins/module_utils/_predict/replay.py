@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
+from .._client.lanes import IDLE_CAP_SECONDS
 from .._trace.workload import Request, Workload
 from .clock import Action, Clock, Timer
 from .job import Job, Jobs
 
-# AgentX skips ahead when the whole replay would idle for longer.
-_IDLE_CAP_SECONDS = 10.0
 # Enough for steady figures; a light workload on a fast model would otherwise take minutes to simulate.
 MAX_REQUESTS = 20_000
 # A cache can take many minutes to fill and start thrashing. This is the shortest replay that AgentX allows.
@@ -135,7 +134,7 @@ class Replay:
     def _skip_idle_time(self) -> None:
         if self.in_flight or not self._agentx:
             return
-        skipped = min(timer.time for timer in self._pausing.values()) - self._clock.now - _IDLE_CAP_SECONDS
+        skipped = min(timer.time for timer in self._pausing.values()) - self._clock.now - IDLE_CAP_SECONDS
         if skipped > 0:
             for (play, index), timer in list(self._pausing.items()):
                 timer.cancel()

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from .._common.arms import arm_with
+
 Summary = Mapping[str, Any]
 # Smaller differences than these are within what the model gets wrong.
 THROUGHPUT_MARGIN = 1.15
@@ -74,7 +76,7 @@ def cases(results: Mapping[str, Any], arms: Sequence[Mapping[str, Any]] = ()) ->
     grouped: dict[tuple[int, int], dict[str, Summary | None]] = {}
     for arm in arms or results["arms"]:
         grouped.setdefault((arm["concurrency"], arm["replicas"]), {})[arm["name"]] = arm["predicted"]
-    slow = [name if name == "cpu" else f"cpu+{name}" for name, tier in results["tiers"].items() if _too_slow(tier)]
+    slow = [name if name == "cpu" else arm_with([name]) for name, tier in results["tiers"].items() if _too_slow(tier)]
     return [Case(concurrency, replicas, named, slow) for (concurrency, replicas), named in grouped.items()]
 
 

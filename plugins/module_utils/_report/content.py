@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._common import words
+from .._common.arms import lowest_tier
 from .._results.recommendation import Results
 from . import findings, measured
 from .document import Block, Document, Heading, Items, Paragraph, Table
@@ -104,7 +105,7 @@ def _inputs(results: Results) -> Iterator[Block]:
 
 def _is_assessed(arm: Results, results: Results) -> bool:
     """A run may hold trials from before its loads or tiers were changed."""
-    inputs, tier = results["inputs"], arm["name"].removeprefix("cpu+")
+    inputs, tier = results["inputs"], lowest_tier(arm["name"])
     is_load = arm["concurrency"] in inputs["kvtier_concurrency"] and arm["replicas"] in inputs["kvtier_replicas"]
     return is_load and tier in ("none", *results["tiers"])
 

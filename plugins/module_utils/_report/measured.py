@@ -8,6 +8,7 @@ from typing import Any
 
 from .._client import aiperf
 from .._common import words
+from .._common.arms import has_storage
 from .._measured.criteria import times
 from .._results.recommendation import Results
 from . import measured_plots
@@ -206,8 +207,8 @@ def calibration(results: Results) -> Iterator[Block]:
         [
             arm,
             _ANSWERS[proof["cpu_matches"]],
-            _ANSWERS[proof["tier_matches"]] if "+" in arm else "",
-            (f"yes, {proof['damage_noticed']}" if proof.get("damage_noticed") else "NO") if "+" in arm else "",
+            _ANSWERS[proof["tier_matches"]] if has_storage(arm) else "",
+            (f"yes, {proof['damage_noticed']}" if proof.get("damage_noticed") else "NO") if has_storage(arm) else "",
             _ANSWERS[proof["second_replica_hits"]] if "second_replica_hits" in proof else "",
             words.size(proof["file_bytes"]) if proof.get("file_bytes") else "",
         ]

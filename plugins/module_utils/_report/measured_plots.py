@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._common import words
+from .._common.arms import lowest_tier
 from .._results.recommendation import Results
 from .plots import INK, as_svg, colour_of, new_figure
 
@@ -35,9 +36,7 @@ def arms(results: Results, loads: Sequence[tuple[Results, Mapping[str, Any]]]) -
                     if name in each
                 }
                 values = [arm["measured"][key] for arm in found.values()]
-                colour = (
-                    colour_of(results, name) if name.removeprefix("cpu+") in (*results["tiers"], "none") else "#999999"
-                )
+                colour = colour_of(results, name) if lowest_tier(name) in (*results["tiers"], "none") else "#999999"
                 axes.bar_label(
                     axes.bar(list(found), values, width, color=colour, label=name),
                     list(map(words.figure, values)),

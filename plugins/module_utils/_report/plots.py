@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .._common import words
+from .._common.arms import lowest_tier
 from .._predict import verdict
 from .._results.recommendation import Results
 
@@ -65,7 +66,7 @@ def _tokens(value: float) -> str:
 
 
 def colour_of(results: Results, tier_or_arm: str) -> str:
-    name = tier_or_arm.removeprefix("cpu+")
+    name = lowest_tier(tier_or_arm)
     return _GREY if name == "none" else _COLOURS[list(results["tiers"]).index(name) % len(_COLOURS)]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._common import words
+from .._common.arms import has_storage, lowest_tier
 from .._govern import rules
 from .._results.recommendation import Results
 from .._settings.operations import REVIEWS
@@ -48,14 +49,14 @@ def _growth(results: Results, arm: str) -> str:
 def sign_off(results: Results) -> Iterator[Block]:
     arm = results["recommendation"]["arm"]
     yield Heading("Sign-off for production")
-    if not arm or "+" not in arm:
+    if not arm or not has_storage(arm):
         yield Paragraph(
             "No storage tier is recommended, so there is nothing to sign off. Without one, cached prompt state stays "
             "in the servers' memory, and ends with them. A shared tier in production would need a passing run on this "
             "site's own workload, replication, a retention review, a security review and a change approval."
         )
         return
-    name, model = arm.removeprefix("cpu+"), results["model"]["name"]
+    name, model = lowest_tier(arm), results["model"]["name"]
     is_shared = results["tiers"][name]["shared"]
     yield Paragraph(
         f"The change: serve {model} on {words.plural(results['recommendation']['replicas'], 'replica')}, with its KV "

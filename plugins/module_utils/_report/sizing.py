@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 
 from .._common import words
+from .._common.arms import arm_with
 from .._predict.bottleneck import MEANINGS
 from .._predict.sweeps import ENOUGH_OF_THE_GAIN, RETENTIONS
 from .._results.naming import arm_words, live_noun, live_words
@@ -124,11 +125,11 @@ def _tier_against_need(results: Results, name: str) -> str:
     text = f"{name} reads {words.rate(has['read'])} and writes {words.rate(has['write'])}"
     text += f" for each of {sharers:,} replicas" if sharers > 1 else ""
     text += f": less {words.series(short)} bandwidth than is needed." if short else ": enough bandwidth."
-    if (most := sizing["arms"][f"cpu+{name}"]["max_concurrency"]) < sizing["needs_concurrency"]:
+    if (most := sizing["arms"][arm_with([name])]["max_concurrency"]) < sizing["needs_concurrency"]:
         text += f" As assessed, it serves only {most:,} of the {live_words(results, sizing['needs_concurrency'])}."
     elif short:
         text += " Even so, it meets the target at that load."
-    if f"cpu+{name}" not in usable_arms(results):
+    if arm_with([name]) not in usable_arms(results):
         text += " It is ruled out."
     if tier["size_bytes"]:
         fills = need["written_bytes_per_day"] * sharers / tier["size_bytes"]
@@ -181,7 +182,7 @@ def needs(results: Results) -> Iterator[Block]:
         _storage_rows(need) if need["pays"] else [["Storage", "none: no speed gives a clear gain over that CPU tier"]]
     )
     yield Table(["For each replica", "Needed"], rows)
-    tiers = {name: tier for name, tier in results["tiers"].items() if f"cpu+{name}" in sizing["arms"]}
+    tiers = {name: tier for name, tier in results["tiers"].items() if arm_with([name]) in sizing["arms"]}
     if need["pays"] and (rated := [name for name, tier in tiers.items() if tier["read_bytes_per_second"]]):
         yield Items([_tier_against_need(results, name) for name in rated])
     yield Plot(

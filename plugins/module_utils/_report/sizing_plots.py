@@ -8,12 +8,10 @@ from .._common import words
 from .._predict.sweeps import ENOUGH_OF_THE_GAIN
 from .._results.naming import arm_words, live_noun
 from .._results.purchase import Results
-from .plots import as_svg, colour_of, label_ticks, new_figure
+from .plots import INK, as_svg, colour_of, label_ticks, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_INK = "#1c2430"
 
 
 def capacity(results: Results) -> str:
@@ -29,7 +27,7 @@ def capacity(results: Results) -> str:
                 axes.plot(loads, values, ".-", color=colour, label=arm_words(name))
                 if arm["at_capacity"]:
                     axes.plot(arm["max_concurrency"], arm["at_capacity"][key], "o", color=colour, markersize=9)
-        wait.axhline(sizing["ttft_target_seconds"], color=_INK, linestyle="--", linewidth=1, label="target")
+        wait.axhline(sizing["ttft_target_seconds"], color=INK, linestyle="--", linewidth=1, label="target")
         wait.set(yscale="log", title="Wait for the first token, p95 (lower is better)")
         throughput.set(ylim=(0, None), title="Requests a second (higher is better)")
         wait.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -41,7 +39,7 @@ def capacity(results: Results) -> str:
 
 
 def _gains(axes: Axes, title: str) -> None:
-    axes.axhline(ENOUGH_OF_THE_GAIN, color=_INK, linestyle="--", linewidth=1)
+    axes.axhline(ENOUGH_OF_THE_GAIN, color=INK, linestyle="--", linewidth=1)
     axes.set(title=title, ylim=(min(0, axes.get_ylim()[0]), max(1.08, axes.get_ylim()[1])))
     label_ticks(axes.yaxis, words.percent)
 
@@ -62,7 +60,7 @@ def needs(results: Results) -> str:
             panels[0].legend(loc="lower right")
         if bandwidths:
             rates, gains = ([point[key] for point in bandwidths] for key in ("read_bytes_per_second", "gain"))
-            panels[-1].plot([0, *rates], [0, *gains], "o-", color=_INK)
+            panels[-1].plot([0, *rates], [0, *gains], "o-", color=INK)
             panels[-1].locator_params(axis="x", nbins=5)
             label_ticks(panels[-1].xaxis, lambda rate: words.rate(rate) if rate > 0 else "no storage")
             _gains(panels[-1], "Share of storage's gain, by read bandwidth")

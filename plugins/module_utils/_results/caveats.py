@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._common import words
+from .._common.arms import lowest_tier
 from .._predict import verdict
 from .._predict.replay import SETTLED_SECONDS
 from .._probe.jobs import MAX_FILES
@@ -94,7 +95,7 @@ def warnings(results: Results) -> Iterator[str]:
     for name, summary in arms.items():
         if summary["storage"] and summary["storage"]["filled"]:
             yield f"In arm {name} the storage filled up and stored no more, so it would do worse over a longer time."
-        elif summary["storage"] and (probe := results["tiers"][name.removeprefix("cpu+")]["probe"]):
+        elif summary["storage"] and (probe := results["tiers"][lowest_tier(name)]["probe"]):
             devices = summary["storage"]["devices"]
             if (written := summary["storage"]["written_bytes"] / devices) > (probe["free_bytes"] or written):
                 yield (

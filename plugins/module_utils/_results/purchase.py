@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any
 
 from .._common import words
+from .._common.arms import has_storage
 from .._predict import verdict
 from .._predict.replay import MAX_REQUESTS, SETTLED_SECONDS
 from .naming import arm_words, live_words
@@ -176,7 +177,7 @@ def purchase(results: Results) -> dict[str, Any] | None:
         short = alone["capacity"] < peak
         outcome = f"and the peak would take about {gpus}" if short else "which may be enough, but not surely"
         reasons.append(f"{_serves('none', alone, 'your GPUs')} at best, {outcome}.")
-    if arm and arm.startswith("cpu+"):
+    if arm and has_storage(arm):
         reasons.append("The storage must be emptied before it fills, or its gain is lost.")
     headline = "Defer buying GPUs." if decision == "defer" else "Cannot tell yet whether to buy GPUs."
     if decision == "buy":

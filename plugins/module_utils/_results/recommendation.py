@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._common import words
+from .._common.arms import has_storage, lowest_tier
 from .._predict import verdict
 from .._predict.verdict import Case, Summary
 from .naming import arm_words, live_words
 from .purchase import capacity_reason, purchase
-
-__all__ = ["Results", "arm_words", "load_words", "recommend"]
 
 Results = Mapping[str, Any]
 # Below these shares of the prompt, there is little for any tier to save.
@@ -48,7 +47,7 @@ def _action(arm: str | None, case: Case, larger_cpu_helps: bool) -> str:
         return "Do not offload with these tiers." if larger_cpu_helps or _unassessed(case) else "Do not offload."
     if arm != "cpu":
         return f"Offload to {arm_words(arm)}{', or to more CPU memory alone' if larger_cpu_helps else ''}."
-    storage = [(name, summary) for name, summary in case.arms.items() if name.startswith("cpu+")]
+    storage = [(name, summary) for name, summary in case.arms.items() if has_storage(name)]
     enough = storage and all(
         summary and name not in case.too_slow and verdict.compare(summary, case.predicted["cpu"]) == "level"
         for name, summary in storage
@@ -57,7 +56,7 @@ def _action(arm: str | None, case: Case, larger_cpu_helps: bool) -> str:
 
 
 def _unassessed(case: Case) -> list[str]:
-    return [name.removeprefix("cpu+") for name, summary in case.arms.items() if summary is None]
+    return [lowest_tier(name) for name, summary in case.arms.items() if summary is None]
 
 
 def _headline(arm: str | None, case: Case, larger_cpu_helps: bool, borderline: bool) -> str:
@@ -71,7 +70,7 @@ def _headline(arm: str | None, case: Case, larger_cpu_helps: bool, borderline: b
 
 def _larger_cpu(arm: str, results: Results, case: Case) -> list[str]:
     """The smallest larger CPU tier that would do without the chosen storage, or clearly beat a choice that has none."""
-    wanted = ("better", "level") if arm.startswith("cpu+") else ("better",)
+    wanted = ("better", "level") if has_storage(arm) else ("better",)
     for larger in results["cross_checks"]["larger_cpu"]:
         if verdict.compare(larger["predicted"], case.predicted[arm]) in wanted:
             return [
@@ -88,7 +87,7 @@ def _dissent(arm: str, results: Results, all_cases: list[Case]) -> list[str]:
     for rerun in results["cross_checks"]["reruns"]:
         (case,) = verdict.cases(results, rerun["arms"])
         other = verdict.choose(all_cases, case)
-        between_tiers = other and other.startswith("cpu+") and arm.startswith("cpu+")
+        between_tiers = other and has_storage(other) and has_storage(arm)
         if other and other != arm and not between_tiers:
             same_seed = rerun["seed"] == results["inputs"]["kvtier_seed"]
             change = "run for twice as long" if same_seed else f"with seed {rerun['seed']}"
@@ -97,7 +96,7 @@ def _dissent(arm: str, results: Results, all_cases: list[Case]) -> list[str]:
 
 
 def _tier_cautions(arm: str, results: Results, case: Case) -> list[str]:
-    traffic, name = case.predicted[arm]["storage"], arm.removeprefix("cpu+")
+    traffic, name = case.predicted[arm]["storage"], lowest_tier(arm)
     if not traffic:
         return []
     tier, cautions = results["tiers"][name], []
@@ -164,7 +163,7 @@ def _passed_over(name: str, arm: str, results: Results, all_cases: list[Case]) -
     elif harmed and outcome != "worse":
         loads = load_words(results, *harmed)
         judgement = f"is ruled out: on throughput or on waiting time, it falls clearly behind no offload with {loads}"
-    elif outcome == "level" and arm.startswith("cpu+") and name.startswith("cpu+"):
+    elif outcome == "level" and has_storage(arm) and has_storage(name):
         judgement = f"is level with {arm_words(arm)}: a tie, so choose between them on cost and on ease of running"
     else:
         judgement = f"{_OUTCOMES[outcome]} {arm_words(arm)}"
@@ -227,7 +226,7 @@ def _next_steps(arm: str | None, results: Results, case: Case) -> list[str]:
             f"{words.size(settings['kvtier_cpu_size'])} of memory and /dev/shm for its CPU tier."
         )
     if arm and (traffic := case.predicted[arm]["storage"]):
-        name, hourly = arm.removeprefix("cpu+"), traffic["offered_bytes"] / traffic["seconds"] * 3600
+        name, hourly = lowest_tier(arm), traffic["offered_bytes"] / traffic["seconds"] * 3600
         steps.append(
             f"Plan capacity and clean-up for {name}: it grows by about {words.size(hourly)} an hour at this load, and "
             "vLLM never deletes from it. The files are derived from users' prompts."

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._client.rehearsal import shape_of
+from .._common.arms import tiers_in
 from .._common.errors import UserError, suggestion
 from .._common.gpu import gpu_of
 from .._common.vllm import flag_value
@@ -35,14 +36,14 @@ def can_serve(tier: Settings) -> bool:
 
 def tiers_of(arm: str, settings: Settings) -> list[Settings]:
     known = {tier["name"]: tier for tier in settings["tiers"] or []}
-    for name in arm.split("+")[1:]:
+    for name in tiers_in(arm):
         if name not in known:
             raise UserError(f"arm {arm}: kvtier_tiers has no {name}. {suggestion(name, known) if known else 'Add it.'}")
         if known[name]["s3"]:
             raise UserError(f"arm {arm}: vLLM 0.24.0 logs an S3 tier's keys, so it is never served. Use a file tier.")
         if not can_serve(known[name]):
             raise UserError(f"arm {arm}: tier {name} is only figures. Give it a path or a storage_class.")
-    return [known[name] for name in dict.fromkeys(arm.split("+")[1:])]
+    return [known[name] for name in dict.fromkeys(tiers_in(arm))]
 
 
 def connector(cpu_bytes: int, block_tokens: int | None, tiers: Sequence[tuple[Settings, str]]) -> dict[str, Any]:
