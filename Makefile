@@ -12,9 +12,11 @@ UV := .venv/bin/uv
 FIO := $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),.venv/bin/fio)
 NEWEST := .tools/newest/bin
 OLDEST := .tools/oldest/bin
-# Values travel in the environment, unexpanded, so that neither make nor the shell reads them.
+# Values travel in the environment, so that the shell never reads them. Make expands only one that is written for it:
+# with $$, or with a variable that it has, such as $(HOME).
 GIVEN := $(filter kvtier_%,$(.VARIABLES))
-$(foreach name,$(GIVEN),$(eval override $(name) := $$(value $(name)))$(eval export $(name)))
+for_make = $(strip $(foreach mark,$$$$ $(foreach v,$(.VARIABLES),$$($(v)) $${$(v)}),$(findstring $(mark),$(value $(1)))))
+$(foreach name,$(GIVEN),$(if $(call for_make,$(name)),,$(eval override $(name) := $$(value $(name)))$(eval export $(name))))
 SETTINGS := $(foreach name,$(GIVEN),-e '{"$(name)": "{{ lookup(\"env\", \"$(name)\") }}"}')
 
 .PHONY: help setup test quick lint sanity unit integration monitoring doubles host oracle molecule own-cluster cluster

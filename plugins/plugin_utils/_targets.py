@@ -19,7 +19,7 @@ from ._clusters import ClusterAction
 
 # A run takes hours, in which a connection may drop. These steps do no harm if they did arrive the first time.
 _RECONNECT_PAUSES = (2, 10, 30, 60)
-_REPEATABLE = ("watch", "observe", "stop", "remove")
+_REPEATABLE = ("watch", "observe", "stop", "release", "remove")
 
 
 class TargetAction(ClusterAction):

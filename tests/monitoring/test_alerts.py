@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._common.vllm import PROMPT_SOURCES
 from ansible_collections.kvtier.offload.plugins.module_utils._monitoring import series
 from ansible_collections.kvtier.offload.plugins.module_utils._monitoring.alerts import alerts, prometheus_rule
 from support import ROOT, save
@@ -45,7 +46,7 @@ def engine(ttft=None, gpu=(500,), computed=(300,), loads=(9,), **place):
 
     found = histogram(make, "time_to_first_token_seconds", series.TTFT_BUCKETS, ttft or {1: 60})
     for source, steps in (("gpu", gpu), ("restored", (0,)), ("computed", computed)):
-        found[make("prompt_tokens_by_source_total", source=series.PROMPT_SOURCES[source])] = counter(*steps)
+        found[make("prompt_tokens_by_source_total", source=PROMPT_SOURCES[source])] = counter(*steps)
     found[make("kv_offload_store_bytes_total")] = counter(9)
     return found | ({make("kv_offload_load_bytes_total"): counter(*loads)} if loads else {})
 

@@ -14,7 +14,7 @@ def test_from_makes_command_line_to_the_report(disk):
         "model": save(folder / "config.json", LLAMA),
         "trace": save(folder / f"{ODD}.jsonl", lines([mooncake(time, [1, time + 2]) for time in range(9)])),
         "results_dir": folder,
-        "run_id": "r",
+        "run_id": "$(LETTER)",
         "concurrency": 2,
         "duration": 20,
         "sizing": "no",
@@ -26,7 +26,16 @@ def test_from_makes_command_line_to_the_report(disk):
         (disk / name).symlink_to(ROOT / name)
     save(disk / "tiers.json", {"kvtier_tiers": [FAST_TIER]})
     settings = [f"kvtier_{name}={value}" for name, value in given.items()]
-    command = ["make", "-f", ROOT / "Makefile", "--assume-old=setup", "assess", "ARGS=-e @tiers.json", *settings]
+    command = [
+        "make",
+        "-f",
+        ROOT / "Makefile",
+        "--assume-old=setup",
+        "assess",
+        "LETTER=r",
+        "ARGS=-e @tiers.json",
+        *settings,
+    ]
     done = subprocess.run(command, cwd=disk, input="", capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     inputs = json.loads((folder / "r/results.json").read_text())["inputs"]

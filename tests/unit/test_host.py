@@ -13,6 +13,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._benchmark.host_rig
 from ansible_collections.kvtier.offload.plugins.module_utils._common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._host import agent, groups, supervisor
 from ansible_collections.kvtier.offload.plugins.module_utils._operate.purge import purge_on_host
+from ansible_collections.kvtier.offload.plugins.module_utils._serve import on_host
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.change import Change, Superseded
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.host import Host
 from ansible_collections.kvtier.offload.plugins.module_utils._serve.on_host import HostService
@@ -38,6 +39,7 @@ def spec(program=SERVER, version=1):
 @pytest.fixture
 def host(tmp_path, monkeypatch):
     """With one GPU, whose memory no server has begun to use."""
+    monkeypatch.setattr(on_host, "_GPU_RELEASE_SECONDS", 0)
     save(tmp_path / "nvidia-smi", "#!/bin/sh\necho '0, GPU-0, NVIDIA H100, 0'").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
@@ -63,16 +65,23 @@ def test_a_gpu_is_taken_while_its_server_starts_and_while_it_is_restarted(host):
     rival = {"command": ["true"], "environment": {"CUDA_VISIBLE_DEVICES": "0"}}
     with pytest.raises(UserError, match="has just taken the GPUs"):
         host.launch("runs/other/servers", [rival], {})
-    host.ask("stop", group=place.group, hold=True)
-    assert (free(host), free(host, place.group)) == (0, 1)
-    with pytest.raises(UserError, match="did not start"):
-        place.apply(spec("raise SystemExit(1)"))
+    with place.changing():
+        with pytest.raises(UserError, match="did not start"):
+            place.apply(spec("raise SystemExit(1)"))
+        assert (free(host), free(host, place.group)) == (0, 1), "a rollback would need it"
     assert free(host) == 1
 
 
-def test_a_change_that_another_overtakes_is_not_rolled_back_over_it(host):
+@pytest.mark.parametrize("after", ["stop", "start"])
+def test_a_change_that_another_overtakes_is_not_rolled_back_over_it(host, after):
+    def ask(step, **order):
+        answer = host.ask(step, **order)
+        if step == after and rivals:
+            rivals.pop().apply(spec(version=3))
+        return answer
+
     HostService(host).apply(spec())
-    overtaken = replace(host, say=lambda line: "waiting" in line and HostService(host).apply(spec(version=3)))
+    overtaken, rivals = replace(host, ask=ask), [HostService(host)]
     with pytest.raises(Superseded):
         Change(HostService(overtaken), host.settings, print, False).to(spec(NEVER_READY, version=2))
     live = HostService(host).live()

@@ -14,29 +14,23 @@ from .._settings.setting import Settings
 from .changes import Changes
 from .jobs import job_goal, job_log
 from .pods import restricted_namespace
-from .probe_manifests import PROBE, Manifests
+from .probe_manifests import ATTEMPT, PROBE, Manifests
 from .probe_plan import BUILD_THE_IMAGE, ProbePlan
 from .removal import RUN_KINDS, remove_all
 from .survey import Survey
 from .wait import Waiter
 
 
-def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str], jobs: list[Object]) -> None:
-    """Adds each Job to `jobs` once it is made."""
+def _start(changes: Changes, manifests: Manifests, credentials: dict[str, str]) -> list[Object]:
     changes.ensure(restricted_namespace(manifests.settings["namespace"]))
     # The Jobs are held back until all that they own exists.
-    for job in manifests.jobs():
-        jobs.append(changes.create({**job, "spec": {**job["spec"], "suspend": True}}))
+    jobs = [changes.create({**job, "spec": {**job["spec"], "suspend": True}}) for job in manifests.jobs()]
     owners = list(map(owner_reference, jobs))
     for owned in [manifests.code(), *manifests.claims(), *([manifests.secret(credentials)] if credentials else [])]:
         changes.create({**owned, "metadata": {**owned["metadata"], "ownerReferences": owners}})
     for job in jobs:
         changes.cluster.update(ref(job), lambda found: found["spec"].update(suspend=False))
-
-
-def _belongs_to(found: Object, jobs: list[Object]) -> bool:
-    uids = {each["uid"] for each in (found["metadata"], *found["metadata"].get("ownerReferences", ()))}
-    return any(job["metadata"]["uid"] in uids for job in jobs)
+    return jobs
 
 
 def probe_tier(
@@ -45,15 +39,10 @@ def probe_tier(
     cluster, plan, changes = survey.cluster, ProbePlan(survey, tier), Changes(survey.cluster, "run")
     manifests = Manifests(survey.settings, tier, shape, [name_of(node) for node in plan.nodes], run_id)
 
-    jobs: list[Object] = []
-
-    def labelled() -> list[Object]:
-        selector = f"{PROBE}={manifests.name}"
-        return [each for kind in RUN_KINDS for each in cluster.list(kind, survey.settings["namespace"], selector)]
-
-    def clear() -> None:
-        """Not what a later playbook with the same run id has put in their place."""
-        remove_all(changes, wait, [each for each in labelled() if _belongs_to(each, jobs)])
+    def clear(selector: str = f"{ATTEMPT}={manifests.attempt}") -> None:
+        """By default, not what a later playbook with the same run id has put in their place."""
+        found = [each for kind in RUN_KINDS for each in cluster.list(kind, survey.settings["namespace"], selector)]
+        remove_all(changes, wait, found)
 
     def guard() -> None:
         if strain := plan.strain():
@@ -65,9 +54,9 @@ def probe_tier(
         if cause := plan.strain(before_writing=True) or (None if plan.nodes else "no GPU node is ready"):
             raise UserError(f"the probe cannot start, because {cause}. Run the preflight playbook.")
         # What a killed controller left ran with nobody watching Ceph, and perhaps with other settings.
-        remove_all(changes, wait, labelled())
+        clear(f"{PROBE}={manifests.name}")
         try:
-            _start(changes, manifests, credentials, jobs)
+            jobs = _start(changes, manifests, credentials)
             replace(wait, timeout=wait.timeout + manifests.load_seconds)(
                 [job_goal(cluster, job, f"fio on {node}", BUILD_THE_IMAGE) for job, node in zip(jobs, manifests.nodes)],
                 guard,

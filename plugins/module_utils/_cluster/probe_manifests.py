@@ -6,7 +6,8 @@ import base64
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass
+import secrets
+from dataclasses import asdict, dataclass, field
 
 from .._common.objects import RUN, Object
 from .._probe.jobs import Shape
@@ -14,7 +15,7 @@ from .._settings.setting import Settings
 from .pods import code_archive, job_pod, literal
 from .removal import run_label
 
-PROBE = "kvtier.offload/probe"
+PROBE, ATTEMPT = "kvtier.offload/probe", "kvtier.offload/attempt"
 _VOLUME, _CODE = "/cache", "/code"
 # If the controller dies, a finished Job removes itself after this long, and with it all that it owns.
 _TTL_SECONDS = 3600
@@ -27,6 +28,7 @@ class Manifests:
     shape: Shape
     nodes: list[str]
     run_id: str
+    attempt: str = field(default_factory=lambda: secrets.token_hex(4))
 
     @property
     def name(self) -> str:
@@ -40,7 +42,7 @@ class Manifests:
         return 5 * self.shape.seconds
 
     def _metadata(self, name: str) -> Object:
-        labels = {RUN: run_label(self.run_id), PROBE: self.name}
+        labels = {RUN: run_label(self.run_id), PROBE: self.name, ATTEMPT: self.attempt}
         return {"name": name, "namespace": self.settings["namespace"], "labels": labels}
 
     def _claim_name(self, index: int) -> str:

@@ -56,6 +56,8 @@ def act(step: str, home: Path, order: Mapping[str, Any], secrets: Mapping[str, s
         save(folder / _NOTES, {**(groups.read(folder / _NOTES) or {}), **order["notes"]})
     elif step == "start":
         groups.start(home, folder, order, secrets)
+    elif step == "release":
+        groups.release(folder)
     elif step == "stop":
         groups.stop(folder, order.get("hold", False))
     return {}

@@ -23,6 +23,8 @@ from .supervisor import HEARTBEAT, LOCK, ORDER, STATE, STOP_SECONDS, free_shared
 CODE = "code.zip"
 # In the folder of a group that a playbook has stopped, and is about to start again.
 _HELD = "held"
+# The GPUs that it has had since that change began. Going back would need them.
+_KEPT = "kept-gpus.json"
 # Not through PYTHONPATH, which the servers would inherit.
 _BOOTSTRAP = (
     f"import runpy, sys; sys.path.insert(0, sys.argv[1] + '/{CODE}'); "
@@ -50,11 +52,15 @@ def _gpus_of(processes: Iterable[Mapping[str, Any]]) -> set[str]:
     return {gpu for each in processes for gpu in each["environment"].get("CUDA_VISIBLE_DEVICES", "").split(",") if gpu}
 
 
+def _gpus_in(folder: Path) -> set[str]:
+    return _gpus_of((read(folder / ORDER) or {}).get("processes", ()))
+
+
 def claimed_gpus(home: Path, own: Path) -> set[str]:
     """A server that is still starting uses no memory yet, and one that is being restarted uses none for a while."""
     folders = {order.parent for pattern in ("*/*/", "*/*/*/") for order in home.glob(pattern + ORDER)}
-    busy = (folder for folder in folders if is_running(folder) or (folder != own and (folder / _HELD).exists()))
-    return _gpus_of(process for folder in busy for process in (read(folder / ORDER) or {}).get("processes", ()))
+    kept = (gpu for folder in folders - {own} for gpu in read(folder / _KEPT) or ())
+    return {*kept, *(gpu for folder in folders if is_running(folder) for gpu in _gpus_in(folder))}
 
 
 def start(home: Path, folder: Path, order: Mapping[str, Any], secrets: Mapping[str, str | None]) -> None:
@@ -146,11 +152,12 @@ def observe(folder: Path) -> list[dict[str, str]]:
 
 
 def stop(folder: Path, hold: bool = False) -> None:
-    """With `hold`, its GPUs are kept for it until it is started again or removed."""
+    """With `hold`, its GPUs are kept for it until `release`."""
     if hold and is_running(folder):
         # On a full disk it must still be possible to stop it, and to erase its cache.
         with suppress(OSError):
             (folder / _HELD).touch()
+            save(folder / _KEPT, sorted({*(read(folder / _KEPT) or ()), *_gpus_in(folder)}))
     if is_running(folder) and (state := read(folder / STATE)):
         with suppress(ProcessLookupError):
             os.kill(state["pid"], signal.SIGTERM)
@@ -160,6 +167,10 @@ def stop(folder: Path, hold: bool = False) -> None:
             raise UserError(f"the processes of {folder} do not stop, and may be waiting on storage. Check its health.")
         time.sleep(0.1)
     free_shared_memory(folder)
+
+
+def release(folder: Path) -> None:
+    (folder / _KEPT).unlink(missing_ok=True)
 
 
 def purge(folder: Path) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def purge_on_host(host: Host) -> dict[str, Any]:
         volumes = found["volumes"]
         record.add(servers_ended=found["servers_ended"], problems=[f"{left} is left." for left in found["memory_left"]])
     record.judge(volumes)
-    with record.step("restart_problems"):
+    with record.step("restart_problems"), place.changing():
         place.apply(spec)
         record.add(serving_again_at=stamp_now())
     return record.result()

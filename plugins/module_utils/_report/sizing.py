@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from .._common import words
-from .._common.arms import arm_with
+from .._common.arms import arm_with, lowest_tier
 from .._predict.bottleneck import MEANINGS
 from .._predict.sweeps import ENOUGH_OF_THE_GAIN, RETENTIONS
 from .._results.naming import arm_words, live_noun, live_words
@@ -170,10 +170,11 @@ def needs(results: Results) -> Iterator[Block]:
         f"The basis is {results['engine']['basis']}."
     )
     if (wanted := sizing.get("wanted_concurrency", 0)) > sizing["needs_concurrency"]:
-        yield Paragraph(f"You need {wanted:,} there, but nothing that was tried serves so many.", "note")
+        load = "Your peak comes to" if results["inputs"].get("kvtier_peak_concurrency") else "The deciding load is"
+        yield Paragraph(f"{load} {wanted:,} there, but nothing that was tried serves so many.", "note")
     rows = [
         [
-            f"CPU tier, with {name.removeprefix('cpu+') if name != 'cpu' else 'no'} storage",
+            f"CPU tier, with {lowest_tier(name) if name != 'cpu' else 'no'} storage",
             _amount(words.size(size), sizing["cpu"][name]) if size else "no size gives a clear gain",
         ]
         for name, size in sizes.items()

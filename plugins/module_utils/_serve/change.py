@@ -31,6 +31,8 @@ class Live:
     start_seconds: float | None
     # Loading, or too busy to answer a probe: not serving at this instant, but not to be stopped lightly.
     is_starting: bool = False
+    # False if its spec describes a crash, and so is none to go back to.
+    is_whole: bool = True
 
     @property
     def is_running(self) -> bool:
@@ -115,6 +117,8 @@ class Change:
             self.say(f"The change failed, so the previous spec goes back. {failure}")
             try:
                 self.place.apply(fallback)
+            except Superseded:
+                raise
             except UserError as error:
                 raise UserError(
                     f"THE SERVICE IS DOWN. The change failed: {failure} So did going back: {error}"
@@ -146,7 +150,7 @@ class Change:
         prepare()
         if not self.check_mode:
             # One that is not serving may be what a killed change left, and is no spec to go back to.
-            if live and live.is_serving and keep_old:
+            if live and live.is_serving and live.is_whole and keep_old:
                 self._keep(live.spec)
             self._apply(wanted, live.spec if live and live.is_serving else self.place.previous())
         return {"changed": True, "diff": {"before": _text(live.spec if live else None), "after": _text(wanted)}}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from .._common import words
@@ -63,7 +64,7 @@ class HostService:
         """The settings' service, or a trial's group, which ends if the controller goes quiet or storage runs low."""
         self._host, self._is_trial = host, bool(trial)
         self.group = trial or f"services/{host.settings['service_name']}"
-        self.download_seconds = 0.0
+        self.download_seconds, self._was_started = 0.0, False
         self.urls: list[str] = []
         self.gpus: list[dict[str, Any]] = []
 
@@ -83,14 +84,14 @@ class HostService:
         # With a replica down it differs from any spec, so that running `serve` again brings that back.
         spec = state["order"]["spec"] | ({} if all(state["alive"]) else {"replicas_down": state["alive"].count(False)})
         is_serving, is_production = any(state["healthy"]), bool(notes.get("is_production"))
-        return Live(spec, is_serving, is_production, notes.get("start_seconds"), not is_serving and any(state["alive"]))
+        is_starting, is_whole = not is_serving and any(state["alive"]), all(state["alive"])
+        return Live(spec, is_serving, is_production, notes.get("start_seconds"), is_starting, is_whole)
 
     def previous(self) -> Spec | None:
         return self._look()[1].get("previous")
 
     def keep(self, spec: Spec) -> None:
-        if "replicas_down" not in spec:
-            self._note(previous=spec)
+        self._note(previous=spec)
 
     def records(self) -> dict[str, Any]:
         return dict(self._look()[1].get("records", {}))
@@ -140,6 +141,18 @@ class HostService:
             for n, (command, port) in enumerate(zip(spec["commands"], found["ports"]))
         ]
 
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Its GPUs stay its own from a stop until this ends, or until a later change does if this one is killed."""
+        try:
+            yield
+        except Superseded:
+            self._was_started = False
+            raise
+        finally:
+            if self._was_started:
+                self._host.ask("release", group=self.group)
+
     def _stop_for_restart(self) -> list[str]:
         """The cache folders that it has had so far."""
         order = self._look()[0]["order"]
@@ -160,7 +173,14 @@ class HostService:
         earlier = [] if self._is_trial else self._stop_for_restart()
         limits = {"deadline": host.settings["deadline"], "scratch": folders} if self._is_trial else {}
         owned, began = sorted({*earlier, *folders}), time.monotonic()
-        host.launch(self.group, self._processes(spec), {}, spec=spec, private=folders, owned=owned, **limits, **key)
+        self._was_started = True
+        try:
+            host.launch(self.group, self._processes(spec), {}, spec=spec, private=folders, owned=owned, **limits, **key)
+        except UserError:
+            # Ours were stopped and have not been started, so these are another playbook's.
+            if any(self._look()[0]["alive"]):
+                raise Superseded from None
+            raise
         while not all((state := self._look_at(spec))["healthy"]):
             waited, cause = time.monotonic() - began, None
             if not all(state["alive"]):

@@ -91,7 +91,9 @@ def serve_on_host(host: Host) -> dict[str, Any]:
     place = HostService(host)
     change = Change(place, settings, host.say, host.check_mode)
     if settings["service_state"] != "present":
-        return {**_without_a_spec(change), "urls": place.urls if settings["service_state"] == "previous" else []}
+        with place.changing():
+            result = _without_a_spec(change)
+        return {**result, "urls": place.urls if settings["service_state"] == "previous" else []}
     service, live = wanted_service(settings, host.say), place.live()
     leaving = live.spec if live and live.is_running else None
     is_production, earlier = _is_production(settings, live), place.records().get("current", EMPTY)
@@ -102,7 +104,8 @@ def serve_on_host(host: Host) -> dict[str, Any]:
     copies = {tier["name"]: settings["stated_copies"] for tier in service.tiers if tier["shared"]}
     record = new_record(settings, facts_of(service, vllm["version"], copies), earlier)
     refuse(rules.refusals(record, earlier) if is_production else [])
-    result = change.to(host_spec(service, vllm, settings["listen"], settings["port"]))
+    with place.changing():
+        result = change.to(host_spec(service, vllm, settings["listen"], settings["port"]))
     changed = place.mark() | _record(change, record) | result["changed"] | vllm["installed"]
     return {**result, "changed": changed, "urls": place.urls, "model": service.served_name, "arm": service.arm}
 
