@@ -47,14 +47,17 @@ audit:  ## Check a live service against its approved run
 disconnected:  ## List what a disconnected site must mirror
 purge:  ## Erase a service's cached prompt state
 
-# The lab's tests mostly wait, so groups run side by side. The longest starts first.
+# The lab's tests often wait, so groups run side by side: the longest first, each beside one that only computes.
 JOBS ?= 3
-ANYWHERE := sanity lint unit integration packaging monitoring doubles molecule $(if $(VLLM),oracle)
+ORDER := lab-test-poc sanity lab-test-host lab-test-aap integration lab-test-operate unit lab-test-itself \
+  $(if $(VLLM),oracle) lab-test-probe_jobs lab-test-refusals lint lab-test-killed lab-test-empty lab-test-shared_cluster \
+  packaging monitoring molecule doubles
 test:  ## Every check that this machine can run; with VLLM=1, real vLLM too
 	@$(if $(VLLM),,echo "Left out: real vLLM, a 4 GB download. Ask for it with VLLM=1.")
-	@if why=$$($(MAKE) --silent lab-check 2>&1); then first=lab-test-poc last=cluster; $(MAKE) lab-setup || exit; \
-	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)" || exit; first=host; fi; \
-	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going $$first $(ANYWHERE) $$last
+	@if why=$$($(MAKE) --silent lab-check 2>&1); then groups="$(ORDER) cluster"; $(MAKE) lab-setup || exit; \
+	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)" || exit; \
+	groups="host $(filter-out lab-test-%,$(ORDER))"; fi; \
+	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going $$groups
 
 quick: .tools/newest/ready .tools/python-3.9/ready  ## For everyday work: ruff and the core's tests
 	$(NEWEST)/ruff check
@@ -75,11 +78,11 @@ sanity: .tools/newest/ready .tools/oldest/ready  ## ansible-test sanity, on the 
 	$(NEWEST)/python tools/in_collection_tree.py $(SANITY) --python 3.13 --skip-test pylint
 
 unit: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ## The core's tests
-	$(OLDEST)/pytest tests/unit
+	$(OLDEST)/pytest -m "not once" tests/unit
 	$(NEWEST)/pytest tests/unit
 
 integration: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready  ## Playbooks and modules, with real fio
-	$(OLDEST)/pytest tests/playbooks
+	$(OLDEST)/pytest -m "not once" tests/playbooks
 	$(NEWEST)/pytest tests/playbooks
 
 monitoring: .tools/newest/ready  ## Dashboards and alerts, with real Prometheus

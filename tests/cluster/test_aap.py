@@ -40,7 +40,6 @@ def site(tmp_path_factory):
         # Out of reach, so that even arms this short give a verdict.
         "min_gain": 100,
         "replay_engine": "builtin",
-        "fio_seconds": 1,
         "fio_size": "4Mi",
         "sizing": False,
     }

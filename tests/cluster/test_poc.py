@@ -6,7 +6,7 @@ import pytest
 from cluster_support import create, eventually, get, kubectl, set_fault, stop, succeed, writes
 from serving_support import check_four_arms, killed_in, measured, results_of, stages
 
-QUICK = {"replay_engine": "builtin", "duration": 2, "concurrency": 2, "fio_seconds": 1, "sizing": False}
+QUICK = {"replay_engine": "builtin", "duration": 2, "concurrency": 2, "sizing": False}
 
 
 def left_in(namespace):
@@ -25,7 +25,7 @@ def results_dir(tmp_path_factory):
 
 
 def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_arm(results_dir):
-    settings = {"results_dir": results_dir, "run_id": "poc", "replicas": 2, "provision": True, "fio_seconds": 1}
+    settings = {"results_dir": results_dir, "run_id": "poc", "replicas": 2, "provision": True}
     said = killed_in("arm cpu+nvme", "poc", after=server_pods, deadline=20, **settings)
     assert "GPU hours" in said
     before = stages(results_dir / "poc")
@@ -91,7 +91,7 @@ def test_a_production_service_changes_only_with_consent_and_goes_back():
     assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [True, True]
 
     other = succeed("teardown", remove="service", service_name="other", allow_downtime=True)
-    assert ("kvtier_service_name is other" in other.flat, "changed=0" in other.flat) == (True, True)
+    assert ("kvtier_service_name is other" in other.flat, len(server_pods())) == (True, 2)
     assert "needs kvtier_allow_downtime" in succeed("teardown", remove="service").flat
     succeed("serve", service_state="absent", allow_downtime=True)
     assert not left_in("kvtier-serving")

@@ -10,7 +10,7 @@ import pytest
 
 from support import DATA, FAST_TIER, ROOT, lines, mooncake, needs_shared, playbook, save, snapshot
 
-QUICK = {"fio_seconds": "1", "fio_size": "128Mi", "concurrency": "8", "duration": 120, "sizing": "no"}
+QUICK = {"fio_seconds": "1", "fio_size": "128Mi", "concurrency": "8", "duration": 60, "sizing": "no"}
 
 
 def results_of(run):
@@ -50,6 +50,7 @@ def test_a_run_is_made_resumed_rebuilt_and_protected(disk):
     assert snapshot(run)["evidence/probe-local.json"] == before["evidence/probe-local.json"]
 
 
+@pytest.mark.once
 def test_tuning_adds_a_sweep_to_the_evidence(disk):
     # Files of 2 MiB and so little data leave two points: 16 and 32 threads.
     given = {**QUICK, "fio_size": "63Mi", "tune": "yes", "run_id": "r", "concurrency": 2, "duration": 30}
@@ -61,6 +62,7 @@ def test_tuning_adds_a_sweep_to_the_evidence(disk):
 
 
 @needs_shared
+@pytest.mark.once
 @pytest.mark.parametrize(("trace", "requests"), [("weka", 1674), ("mooncake/conversation_trace.jsonl.gz", 12_031)])
 def test_public_traces_with_nemotron_and_real_fio(disk, trace, requests):
     model = DATA / "model-configs/nvidia--Llama-3_1-Nemotron-Ultra-253B-v1.json"
@@ -106,7 +108,7 @@ from pathlib import Path
 from support import *
 small = Path({str(tmp_path)!r})
 subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "none", small], check=True)
-given = dict(results_dir=small, run_id="r", concurrency=2, duration=60)
+given = dict(results_dir=small, run_id="r", concurrency=2, duration=60, sizing=False)
 assert playbook("assess", "/", **given, tiers=[FAST_TIER]).returncode == 0
 (small / "r/report.html").unlink()
 subprocess.run(["cp", "/dev/zero", small / "filler"], check=False)

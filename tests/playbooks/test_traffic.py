@@ -14,7 +14,7 @@ def test_a_log_is_imported_with_the_models_tokenizer_and_assessed(tmp_path):
     first, second = (playbook("import_trace", tmp_path, "-vvv", **site) for _time in range(2))
     assert "12 requests in 4 conversations" in first.flat, first.stdout
     assert ("changed=1" in first.flat, "changed=0" in second.flat) == (True, True)
-    small = {"tiers": [FAST_TIER], "concurrency": 4, "duration": 60, "run_id": "a", "workload": "site"}
+    small = {"tiers": [FAST_TIER], "concurrency": 4, "duration": 60, "run_id": "a", "workload": "site", "sizing": False}
     assessed = playbook("assess", tmp_path, **site, **small)
     assert assessed.returncode == 0, assessed.stdout
     trace = json.loads((tmp_path / "results/a/results.json").read_text())["trace"]

@@ -40,6 +40,8 @@ from support import (
     snapshot,
 )
 
+pytestmark = pytest.mark.once
+
 
 def assessed(tmp_path, **given):
     given = {

@@ -42,6 +42,8 @@ from ansible_collections.kvtier.offload.plugins.module_utils._trace.synthetic im
 from ansible_collections.kvtier.offload.plugins.module_utils._trace.workload import Turn, Workload
 from support import FAST_TIER
 
+pytestmark = pytest.mark.once
+
 LLAMA_70B, LLAMA_8B = "meta-llama/Llama-3.1-70B", "meta-llama/Llama-3.1-8B"
 SMALL_SITE = {
     "model": LLAMA_70B,

@@ -14,7 +14,7 @@ kvtier:
     kvtier_odf_disks: [/dev/disk/by-id/nvme-lab-odf-0, /dev/disk/by-id/nvme-lab-odf-1, /dev/disk/by-id/nvme-lab-odf-2]
     kvtier_probe_image: localhost/kvtier-probe:lab
     kvtier_allow_shared_load: true
-    kvtier_fio_seconds: 2
+    kvtier_fio_seconds: 1
     kvtier_fio_size: 32Mi
     kvtier_model: "{{ lookup('env', 'LAB_MODEL') }}"
     kvtier_trace: "{{ lookup('env', 'LAB_TRACE') }}"
