@@ -141,10 +141,12 @@ def test_a_gain_on_one_replica_fails_by_a_ttft_regression_on_two(measure):
     assert measure({1: one, 2: two}, planned_replicas=1)["recommendation"]["arm"] == "cpu+nvme"
 
 
-@pytest.mark.parametrize("unset", [["ttft_target"], ["inter_token_target"], ["ttft_target", "inter_token_target"]])
-def test_without_both_targets_an_arm_is_only_faster(measure, unset):
+@pytest.mark.parametrize("unset", [[], ["ttft_target"], ["inter_token_target"], ["ttft_target", "inter_token_target"]])
+def test_without_both_targets_an_arm_is_only_faster(measure, tmp_path, unset):
     advice = measure({1: [(1, 9), (4, 2), (4, 2), (4, 2)]}, **dict.fromkeys(unset))["recommendation"]
-    assert (advice["arm"], advice["outcome"]) == ("cpu", "faster")
+    assert (advice["arm"], advice["outcome"]) == ("cpu", "faster" if unset else "pass")
+    publish(tmp_path / "run", check_mode=False)
+    assert ("Without both latency targets" in (tmp_path / "run/report.md").read_text()) == bool(unset)
 
 
 def test_the_thresholds_are_the_users(measure):

@@ -60,9 +60,10 @@ def criteria(results: Results) -> Iterator[Block]:
     yield Heading("Which arms pass?")
     yield Paragraph(
         f"At concurrency {advice['concurrency']} on {words.plural(advice['replicas'], 'replica')}. A criterion is "
-        "inconclusive when its 95% interval, in brackets, spans the threshold. With no latency targets, an arm can "
-        "only be faster."
+        "inconclusive when its 95% interval, in brackets, spans the threshold."
     )
+    if any(each["outcome"] == "faster" for each in judged.values()):
+        yield Paragraph("Without both latency targets, an arm cannot pass: it is only called faster.")
     rows, verdicts = list[list[str]](), list[int]()
     for arm, each in judged.items():
         verdicts.append(len(rows))
