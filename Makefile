@@ -48,16 +48,18 @@ disconnected:  ## List what a disconnected site must mirror
 purge:  ## Erase a service's cached prompt state
 
 # The lab's tests often wait, so groups run side by side: the longest first, each beside one that only computes.
+# Set-up comes before them all: make would send a group that waits for it to the back of the queue.
 JOBS ?= 3
 ORDER := lab-test-poc sanity lab-test-host lab-test-aap integration lab-test-operate unit lab-test-itself \
   $(if $(VLLM),oracle) lab-test-probe_jobs lab-test-refusals lint lab-test-killed lab-test-empty lab-test-shared_cluster \
   packaging monitoring molecule doubles
+test: .tools/newest/ready .tools/oldest/ready .tools/python-3.9/ready .tools/packaging/ready doubles-setup
 test:  ## Every check that this machine can run; with VLLM=1, real vLLM too
 	@$(if $(VLLM),,echo "Left out: real vLLM, a 4 GB download. Ask for it with VLLM=1.")
 	@if why=$$($(MAKE) --silent lab-check 2>&1); then groups="$(ORDER) cluster"; $(MAKE) lab-setup || exit; \
 	else echo "Left out: the cluster tests. $$why"; test -z "$(REQUIRE_LAB)" || exit; \
 	groups="host $(filter-out lab-test-%,$(ORDER))"; fi; \
-	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going $$groups
+	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going --assume-old=lab-setup $$groups
 
 quick: .tools/newest/ready .tools/python-3.9/ready  ## For everyday work: ruff and the core's tests
 	$(NEWEST)/ruff check
