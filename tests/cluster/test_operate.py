@@ -248,8 +248,10 @@ def test_a_node_local_tier_is_cleared_with_its_pod(site):
     kubectl("patch", "configmap", "kvtier-cache-state", *HERE, "-p", '{"data": {"rest_until": null}}')
     succeed("serve", tiers=[{**NVME, "size": "1Mi"}, *site["tiers"]])
     (pod,), volume = servers(), fill("local")[f"{next(iter(servers()))}-kv-cache-secondary-0"]
-    settings = {"results_dir": site["results_dir"], "retention_interval": "24h"}
-    assert f"replace pod {pod}: nvme of {pod} holds 1.2" in succeed("operate", retention_mode="now", **settings).flat
+    # The replay may have left the shared tier near its earlier limit, which would rotate that one too.
+    settings = {"results_dir": site["results_dir"], "retention_interval": "24h", "retention_size": "1Gi"}
+    log = succeed("operate", retention_mode="now", **settings).flat
+    assert f"replace pod {pod}: nvme of {pod} holds 1.2" in log, log
     eventually(lambda: not volume.exists())
     assert Client().cached("local", files=20), "the shared tier keeps what it had"
 
