@@ -21,8 +21,8 @@ def get(kind):
     return {each["metadata"]["name"]: each for each in json.loads(kubectl("get", kind, "-A", "-ojson"))["items"]}
 
 
-def eventually(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+def eventually(condition):
+    deadline = time.monotonic() + 240
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.5)

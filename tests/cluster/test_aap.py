@@ -115,7 +115,7 @@ def test_the_report_outlasts_teardown_in_a_bucket_and_on_a_claim(site):
         assert files(report) == files(measured)
         assert report.artifacts == site.passed
     assert json.loads(files(report)["results.json"])["arms"][0]["measured"]["completed"] > 0
-    eventually(lambda: not kubectl("get", "jobs,pods", "-nkvtier", "-oname"), 30)
+    eventually(lambda: not kubectl("get", "jobs,pods", "-nkvtier", "-oname"))
 
 
 def test_every_template_has_run_and_shown_no_secret(site):

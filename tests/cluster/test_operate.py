@@ -149,7 +149,7 @@ def test_the_monitor_finds_every_series_of_the_dashboard(site):
         # The last bucket but +Inf has the reads that succeeded.
         return all(found[each.name] for each in series.ALL) and found[series.PROBE_READ.name][-4].value
 
-    eventually(is_complete, 30)
+    eventually(is_complete)
 
 
 def test_naive_pruning_hangs_a_request(site):
@@ -187,7 +187,7 @@ def test_retention_meets_its_limit_during_a_replay_and_no_request_fails(site):
         succeed("operate", **settings)
         # The schedule's own Job, as the CronJob controller would make it.
         kubectl("create", "job", "by-hand", *HERE, "--from=cronjob/kvtier-retention")
-        eventually(lambda: {"succeeded", "failed"} & objects("jobs")[0]["status"].keys(), 240)
+        eventually(lambda: {"succeeded", "failed"} & objects("jobs")[0]["status"].keys())
     log = kubectl("logs", "job/by-hand", *HERE)
     assert log.endswith("done\n"), log
     assert len(answered) > 20

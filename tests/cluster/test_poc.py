@@ -34,7 +34,7 @@ def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_arm(results_dir):
         "trial-none-c12-r2-n1.1",
     ]
     assert left_in("kvtier")
-    eventually(lambda: not left_in("kvtier"), 120)
+    eventually(lambda: not left_in("kvtier"))
 
     succeed("poc", **settings)
     after = stages(results_dir / "poc")

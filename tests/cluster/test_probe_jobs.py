@@ -83,7 +83,7 @@ def test_the_load_stops_when_ceph_degrades(tmp_path, fault, objects):
     with ThreadPoolExecutor() as pool:
         given = {**NODES, "tiers": [S3], "results_dir": tmp_path, "fio_seconds": 200}
         stopped = pool.submit(stop, "assess", "the probe was stopped", "lacks raw headroom", **given)
-        eventually(objects, seconds=120)
+        eventually(objects)
         fault("ceph-used-share", "0.9")
         stopped.result()
     assert (leftovers(), objects(), snapshot(tmp_path)) == ("", [], {})

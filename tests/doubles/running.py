@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 BIN = Path(__file__).parent / "bin"
-PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 120
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

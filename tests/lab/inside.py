@@ -19,6 +19,7 @@ from lab.inside_support import (
     apply,
     cached_tokens,
     claim,
+    delete,
     expect,
     faults,
     get,
@@ -291,7 +292,7 @@ def test_a_one_copy_filesystem_and_an_external_cluster() -> None:
     apply(new("CephFilesystem", "single", ODF, spec=spec))
     expect("cephfilesystem/single", ODF, '"phase": "Ready"')
     expect("cephcluster", ODF, "HEALTH_WARN", "POOL_NO_REDUNDANCY")
-    kubectl("delete", "cephfilesystem/single", "storagecluster/ocs", "-n", ODF, "--timeout=30s")
+    delete(ODF, "cephfilesystem/single", "storagecluster/ocs")
 
     apply(
         new("StorageCluster", "outside", ODF, spec={"externalStorage": {"enable": True}}),
@@ -302,13 +303,13 @@ def test_a_one_copy_filesystem_and_an_external_cluster() -> None:
 
 
 def test_a_volume_set_takes_every_free_disk() -> None:
-    kubectl("delete", "localvolume/disks", "-n", "local", "--timeout=30s")
+    delete("local", "localvolume/disks")
     apply(new("LocalVolumeSet", "rest", "local", spec={"storageClassName": "rest"}))
     expect("localvolumeset/rest", "local", '"totalProvisionedDeviceCount": 4')
 
 
 def test_an_operator_goes_with_its_csv_and_leaves_its_crds() -> None:
-    kubectl("delete", "lvmcluster", "lvm", "-n", "lvms", "--timeout=30s")
+    delete("lvms", "lvmcluster/lvm")
     assert "lvms-cache" not in kubectl("get", "storageclass")
     kubectl("delete", "sub", "--all", "-n", "lvms")
     apply(*subscription("lvms-operator", "lvms"))

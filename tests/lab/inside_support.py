@@ -12,7 +12,8 @@ from lab.doubles.catalog import ALL, MARKETPLACE, PACKAGES
 from lab.doubles.objects import Object, idle_workload, new
 
 DISK = "/dev/disk/by-id/nvme-lab-"
-PATIENCE_SECONDS = 40
+# Only a failure waits this long. KServe's CRDs alone take 13 s of a core that other test groups share.
+PATIENCE_SECONDS = 240
 
 
 def kubectl(*arguments: str, stdin: str | None = None) -> str:
@@ -38,6 +39,10 @@ def apply(*items: Object) -> None:
     """Tries again while a CRD is on its way."""
     listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
     until(lambda: kubectl("apply", "--server-side", "-f", "-", stdin=listing))
+
+
+def delete(namespace: str, *what: str) -> None:
+    kubectl("delete", *what, "-n", namespace, f"--timeout={PATIENCE_SECONDS}s")
 
 
 def get(what: str, namespace: str = "default") -> Object:

@@ -51,7 +51,7 @@ def traces(scratch: Path) -> dict[str, list[str]]:
 
 
 def traces_after_a_while(scratch: Path) -> dict[str, list[str]]:
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while traces(scratch) and time.monotonic() < deadline:
         time.sleep(0.2)
     return traces(scratch)

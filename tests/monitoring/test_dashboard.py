@@ -90,7 +90,7 @@ def prometheus(tmp_path_factory, service):
         options = ["--config.file=config.yml", "--storage.tsdb.path=data", f"--web.listen-address={listen}"]
         with subprocess.Popen(["prometheus", *options], cwd=folder) as process:
             try:
-                deadline = time.monotonic() + 90
+                deadline = time.monotonic() + 240
                 while not is_ready():
                     assert process.poll() is None
                     assert time.monotonic() < deadline
