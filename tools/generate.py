@@ -16,6 +16,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.de
     PREFIX,
 )
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.setting import Setting, declared_in
+from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.site import Current, Node, Observed
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.sizing import GpuFigures
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.tiers import BucketWithKeys, Tier
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.writing import json_text
@@ -46,6 +47,12 @@ _MAPPINGS = {
     ),
     "Keys of a tier's s3": (BucketWithKeys, "Give either `secret`, or both `access_key` and `secret_key`."),
     "Keys of a GPU": (GpuFigures, "For a GPU that the collection does not know, `kvtier_gpu` is a mapping of these."),
+    "Keys of a node": (Node, "Each item of `kvtier_nodes` is a mapping of these."),
+    "Keys of today's service": (Current, "`kvtier_current` is a mapping of these."),
+    "Keys of what was observed": (
+        Observed,
+        "They are over all replicas, and the report sets each beside its prediction.",
+    ),
 }
 _KINDS = {
     "str": "text",

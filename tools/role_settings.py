@@ -30,7 +30,9 @@ _INSTALL = _names(cluster.ClusterSettings, cluster.OperatorsSettings)
 _ROLES = {
     "assess": _ASSESS,
     "report": _STORE | _names(RunSettings),
-    "benchmark": _ASSESS | _SERVER | _names(serving.BenchmarkSettings, serving.CriteriaSettings, also="tokenizer"),
+    "benchmark": _ASSESS
+    | _SERVER
+    | _names(serving.BenchmarkSettings, serving.CriteriaSettings, also="tokenizer gpu_hour_price kwh_price"),
     "serve": _LIVE_SERVICE
     | _SERVER
     | _names(ModelSettings, StorageSettings, cluster.ClusterSettings, also="gpu planned_replicas")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from . import artifact_store, assessment, cluster, operations, serving, sizing, traffic
+from . import artifact_store, assessment, cluster, operations, request_log, serving, site, sizing, traffic
 from .setting import declared_in, read_all
 
 PREFIX = "kvtier_"
@@ -16,9 +16,12 @@ GROUPS = {
     "Model and GPUs": assessment.ModelSettings,
     "Workload": assessment.WorkloadSettings,
     "The synthetic workload": traffic.SyntheticSettings,
-    "Your own traffic": traffic.TrafficSettings,
+    "Importing a log": request_log.RequestLogSettings,
+    "Reading a running service": traffic.TrafficSettings,
     "Storage tiers": assessment.StorageSettings,
     "SLOs, sizing and tuning": sizing.SizingSettings,
+    "What you have": site.SiteSettings,
+    "Prices": site.Prices,
     "The server": serving.ServerSettings,
     "The service": serving.ServiceSettings,
     "Retention, alerts and purging": operations.OperationSettings,
@@ -39,7 +42,9 @@ ASSESSED = declared_in(
     *(assessment.StorageSettings, sizing.SizingSettings),
 )
 # What is stored with a benchmark.
-BENCHMARKED = declared_in(serving.ServerSettings, serving.BenchmarkSettings, serving.CriteriaSettings, sizing.Slos)
+BENCHMARKED = declared_in(
+    serving.ServerSettings, serving.BenchmarkSettings, serving.CriteriaSettings, sizing.Slos, site.Prices
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ class Settings(
     cluster.ClusterProbeSettings, cluster.TeardownSettings, artifact_store.ArtifactStoreSettings,
     operations.OperationSettings, operations.GovernanceSettings, serving.ServerSettings, serving.ServiceSettings,
     serving.BenchmarkSettings, serving.CriteriaSettings, sizing.SizingSettings, traffic.SyntheticSettings,
-    traffic.TrafficSettings,
+    traffic.TrafficSettings, request_log.RequestLogSettings, site.SiteSettings, site.Prices,
 ):  # fmt: skip
     play: Play = field(default_factory=Play)
 

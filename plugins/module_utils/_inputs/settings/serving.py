@@ -197,7 +197,3 @@ class CriteriaSettings:
     max_cancelled_share: float = setting(
         _share, 0.1, "The share of requests that may be unanswered at the end before a trial is invalid."
     )
-    gpu_hour_price: float | None = setting(
-        values.number, None, "What a GPU costs you for an hour. The report uses it for the cost of a request."
-    )
-    kwh_price: float | None = setting(values.number, None, "What a kWh costs, if the GPU's price leaves power out.")

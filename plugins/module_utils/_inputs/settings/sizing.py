@@ -33,7 +33,7 @@ def _tflops(value: object) -> float:
     return values.number(value, 1, 10**6)
 
 
-def _memory(value: object) -> int:
+def memory_size(value: object) -> int:
     if (size := values.size(value)) < 2**30:
         raise UserError(f"{values.shown(value)} would be that many bytes. Give a unit, as in 96Gi.")
     return size
@@ -43,7 +43,7 @@ def _memory(value: object) -> int:
 class GpuFigures:
     """A GPU that is not in our table."""
 
-    memory: int = required(_memory, "The GPU's memory.")
+    memory: int = required(memory_size, "The GPU's memory.")
     tflops: float = required(_tflops, "Its dense TFLOPS at 16 bits.")
     memory_bytes_per_second: int = required(values.rate, "Its memory bandwidth.")
     name: str = setting(values.text, "stated GPU", "Its name in the report.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..._runtime.common import values
 from ..._runtime.common.errors import UserError
-from .parsers import id_or_path, list_of, local_path, one_of
+from .parsers import list_of, local_path, one_of
 from .setting import setting
 
 
@@ -59,17 +59,6 @@ class SyntheticSettings:
 
 @dataclass(frozen=True)
 class TrafficSettings:
-    request_log: str | None = setting(
-        local_path,
-        None,
-        "The OpenAI-style log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`.",
-    )
-    tokenizer: str | None = setting(
-        id_or_path,
-        None,
-        "A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If unset, the model's "
-        "tokenizer is used.",
-    )
     metrics: list[str] | None = setting(
         list_of(_url_or_path),
         None,
