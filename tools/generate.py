@@ -61,7 +61,7 @@ _KINDS = {
     "float": "a number",
     "list": "a list",
     "dict": "a mapping",
-    "Bucket": "a mapping",
+    **dict.fromkeys(("Bucket", "Current", "Observed"), "a mapping"),
     "str | GpuFigures": "text or a mapping",
 }
 _TRIAL = "model tensor_parallel replicas cpu_size concurrency duration ttft_target allow_shared_load"

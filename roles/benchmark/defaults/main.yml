@@ -172,6 +172,12 @@
 # tier that others use needs `kvtier_allow_shared_load`. It takes true or false.
 # kvtier_tune: false
 
+# What a GPU costs you for an hour. It takes a number.
+# kvtier_gpu_hour_price:
+
+# What a kWh costs, if the GPU's price leaves power out. It takes a number.
+# kvtier_kwh_price:
+
 # Where the server finds the weights: `pvc://name/folder`, `hf://`, `s3://`, `oci://`, or a folder on a host. If
 # unset, `kvtier_model` is used. It takes text.
 # kvtier_weights:
@@ -272,12 +278,6 @@
 
 # The share of requests that may be unanswered at the end before a trial is invalid. It takes a number.
 # kvtier_max_cancelled_share: 0.1
-
-# What a GPU costs you for an hour. The report uses it for the cost of a request. It takes a number.
-# kvtier_gpu_hour_price:
-
-# What a kWh costs, if the GPU's price leaves power out. It takes a number.
-# kvtier_kwh_price:
 
 # The cluster that you mean, by its API address or its cluster ID. All work on a cluster requires it. It takes text.
 # kvtier_cluster:

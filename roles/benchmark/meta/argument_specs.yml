@@ -195,6 +195,12 @@ argument_specs:
         description: Whether to also probe each tier at several block sizes and thread counts, which loads
           it for about a minute more. A tier that others use needs `kvtier_allow_shared_load`. It takes
           true or false. The default is `false`.
+      kvtier_gpu_hour_price:
+        type: raw
+        description: What a GPU costs you for an hour. It takes a number.
+      kvtier_kwh_price:
+        type: raw
+        description: What a kWh costs, if the GPU's price leaves power out. It takes a number.
       kvtier_weights:
         type: str
         description: 'Where the server finds the weights: `pvc://name/folder`, `hf://`, `s3://`, `oci://`,
@@ -310,13 +316,6 @@ argument_specs:
         type: raw
         description: The share of requests that may be unanswered at the end before a trial is invalid.
           It takes a number. The default is `0.1`.
-      kvtier_gpu_hour_price:
-        type: raw
-        description: What a GPU costs you for an hour. The report uses it for the cost of a request. It
-          takes a number.
-      kvtier_kwh_price:
-        type: raw
-        description: What a kWh costs, if the GPU's price leaves power out. It takes a number.
       kvtier_cluster:
         type: str
         description: The cluster that you mean, by its API address or its cluster ID. All work on a cluster
