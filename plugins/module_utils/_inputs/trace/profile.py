@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from ..stats import percentile
 from ..typed import Amount, Count, Share, null
+from .load import Load
 from .memory import uncollected
 from .reuse import HitRatio, Reuse
 from .workload import Workload
@@ -45,6 +46,9 @@ class Traffic:
     working_set_tokens: Count
     hit_ratio_curve: list[HitRatio]
     notes: list[str]
+    inferred: list[str] = field(default_factory=list)
+    reuse_error: Share = 0.0
+    load: Load | None = null("unless the trace was imported from a log")
 
     @property
     def typical_prefix_tokens(self) -> int:
@@ -101,4 +105,7 @@ class Profile:
             working_set_tokens=self.reuse.capacity_for(0.95) * workload.block_tokens,
             hit_ratio_curve=self.reuse.curve(workload.block_tokens),
             notes=list(workload.notes),
+            inferred=list(workload.inferred),
+            reuse_error=workload.reuse_error,
+            load=workload.load,
         )

@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..._runtime.common.errors import UserError
+from .load import Load
 from .prefixes import PrefixTree, Segment
 
 # Above any model's context; a larger figure is a damaged record.
@@ -59,6 +60,10 @@ class Workload:
     notes: list[str] = field(default_factory=list)
     # Ids hold for the whole trace although it has conversations, so these can share a prefix.
     shares_prefixes: bool = False
+    # A sentence for each thing that was inferred and not logged, and how far the share of reused tokens may be off.
+    inferred: list[str] = field(default_factory=list)
+    reuse_error: float = 0.0
+    load: Load | None = None
 
     @property
     def has_conversations(self) -> bool:
