@@ -47,7 +47,7 @@ def _arm(settings: Settings) -> str:
         )
     with about("kvtier_run_id"):
         advice = gather(Run(settings.run_dir)).recommendation
-        if not advice.settings:
+        if advice.basis != "measured" or not advice.settings:
             raise UserError("that run has no measured recommendation. Run the benchmark playbook, or set kvtier_arm.")
     return str(advice.arm)
 

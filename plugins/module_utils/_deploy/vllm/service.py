@@ -13,6 +13,7 @@ from ..._analysis.runs.raw_results import digest
 from ..._inputs.configuration import block_keys, connector, tiers_in
 from ..._inputs.model.headroom import most_requests
 from ..._inputs.model.model import Model
+from ..._inputs.replica import memory_bytes, shm_bytes
 from ..._inputs.settings.definitions import Settings
 from ..._inputs.settings.tiers import Tier
 from ..._runtime.client.smoke_test import shape_of
@@ -48,16 +49,6 @@ def tiers_of(arm: str, settings: Settings) -> list[Tier]:
             if not can_serve(known[name]):
                 raise UserError(f"tier {name} is only figures, with no storage. Give it a path or a storage_class.")
     return [known[name] for name in dict.fromkeys(tiers_in(arm))]
-
-
-def shm_bytes(cpu_bytes: int, gpus: int) -> int:
-    """KServe's own rule for the CPU tier, and room for each GPU's buffers."""
-    return int(1.2 * cpu_bytes) + GIB * gpus
-
-
-def memory_bytes(settings: Settings, cpu_bytes: int, gpus: int) -> int:
-    """Of one replica. /dev/shm counts against a container's limit."""
-    return shm_bytes(cpu_bytes, gpus) + int(settings.server_memory or GIB * (16 + 8 * gpus))
 
 
 @dataclass(frozen=True)

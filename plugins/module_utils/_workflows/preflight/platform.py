@@ -16,7 +16,7 @@ from ..._deploy.cluster.pods import tolerating
 from ..._deploy.cluster.reconcile import FIELDS
 from ..._deploy.cluster.snapshot import ClusterSnapshot
 from ..._deploy.cluster.teardown import MONITORING
-from ..._deploy.vllm.service import memory_bytes
+from ..._inputs.replica import memory_bytes
 from ..._runtime.common import words
 from ..._runtime.common.errors import UserError
 from ..._runtime.common.objects import (
