@@ -47,7 +47,7 @@ audit:  ## Check a live service against its approved run
 disconnected:  ## List what a disconnected site must mirror
 purge:  ## Erase a service's cached prompt state
 
-include tests/nogpu/nogpu.mk tests/ssh/ssh.mk
+include tests/nogpu/nogpu.mk tests/ssh/ssh.mk tests/systemd/systemd.mk
 
 # The lab's tests often wait, so groups run side by side: the longest first, each beside one that only computes.
 JOBS ?= 3
@@ -55,7 +55,7 @@ EVERYDAY := lab-test-smoke integration-newest unit-newest lint
 THE_REST := $(firstword $(SSH_TESTS)) lab-test-poc sanity $(filter-out $(firstword $(SSH_TESTS)),$(SSH_TESTS)) \
   lab-test-host lab-test-real_vllm lab-test-aap integration-oldest lab-test-operate $(VLLM_TESTS) unit-oldest \
   lab-test-itself lab-test-probe_jobs lab-test-refusals lab-test-killed lab-test-empty lab-test-shared_cluster \
-  packaging monitoring molecule doubles
+  systemd-test-host packaging monitoring molecule doubles
 REAL_VLLM := $(VLLM_RELEASES:%=.tools/vllm-%/ready) .tools/nogpu/ready
 
 # Runs groups $(1), without those that need a part in $(2) which this machine cannot run. Set-up comes before them all:
@@ -66,7 +66,7 @@ define run_groups
 	  else echo "Left out: $$part-test-*. $$why"; test -z "$(REQUIRE_LAB)" || exit; without="$$without $$part-test-%"; fi; \
 	done; \
 	$(MAKE) --jobs=$(JOBS) --output-sync=target --keep-going --assume-old=lab-setup --assume-old=ssh-setup \
-	  groups WANTED="$(1)" WITHOUT="$$without"
+	  --assume-old=systemd-setup groups WANTED="$(1)" WITHOUT="$$without"
 endef
 .PHONY: groups
 groups: $(filter-out $(WITHOUT),$(WANTED))
@@ -77,7 +77,7 @@ test: setup .tools/newest/ready .tools/python-3.9/ready  ## Lint, types, unit an
 	+$(call run_groups,$(EVERYDAY),lab)
 
 test-all: test .tools/oldest/ready .tools/packaging/ready doubles-setup $(REAL_VLLM)  ## That, and all the rest
-	+$(call run_groups,$(THE_REST),lab ssh)
+	+$(call run_groups,$(THE_REST),lab ssh systemd)
 
 quick: .tools/newest/ready .tools/python-3.9/ready  ## For everyday work: ruff and the core's tests
 	$(NEWEST)/ruff check

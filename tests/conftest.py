@@ -11,6 +11,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 # No test reaches the real Hub.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Nor this machine's systemd: with this, systemctl does nothing, so `serve` makes no unit.
+os.environ["SYSTEMD_OFFLINE"] = "1"
 
 
 @pytest.fixture

@@ -35,7 +35,9 @@ _ROLES = {
     | _names(serving.BenchmarkSettings, serving.CriteriaSettings, also="tokenizer gpu_hour_price kwh_price"),
     "serve": _LIVE_SERVICE
     | _SERVER
-    | _names(ModelSettings, StorageSettings, cluster.ClusterSettings, also="gpu planned_replicas")
+    | _names(
+        ModelSettings, StorageSettings, cluster.ClusterSettings, also="autostart store_api_key gpu planned_replicas"
+    )
     | _names(serving.ServiceSettings, operations.GovernanceSettings),
     "operate": _LIVE_SERVICE
     | _names(operations.OperationSettings, also="ttft_target allow_downtime") - {"allow_purge"},

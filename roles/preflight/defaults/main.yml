@@ -237,6 +237,14 @@
 # Opt in to restart or remove a production service. It takes true or false.
 # kvtier_allow_downtime: false
 
+# Whether systemd starts the service after a reboot. Left out, it keeps the value that the service has. It takes true
+# or false.
+# kvtier_autostart: true
+
+# Opt in to keep `VLLM_API_KEY` in a file on the host, without which a service that has a key stays down after a
+# reboot. It takes true or false.
+# kvtier_store_api_key: false
+
 # The longest that a block stays on a storage tier, such as `12h` or `7d`. It takes a number.
 # kvtier_retention_age: 7d
 

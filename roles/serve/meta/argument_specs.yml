@@ -185,6 +185,14 @@ argument_specs:
         type: raw
         description: Opt in to restart or remove a production service. It takes true or false. The default
           is `false`.
+      kvtier_autostart:
+        type: raw
+        description: Whether systemd starts the service after a reboot. Left out, it keeps the value that
+          the service has. It takes true or false. The default is `true`.
+      kvtier_store_api_key:
+        type: raw
+        description: Opt in to keep `VLLM_API_KEY` in a file on the host, without which a service that
+          has a key stays down after a reboot. It takes true or false. The default is `false`.
       kvtier_retention_review:
         type: str
         description: Who accepted the retention limits, when, and where that is recorded. It takes text.

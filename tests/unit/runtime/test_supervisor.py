@@ -1,13 +1,17 @@
 """Playbooks that share a host, and a host or a controller whose disk is full. The agent runs real processes."""
 
 import errno
+import math
 import os
+import signal
 import sys
 import threading
+import time
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from cluster_support import eventually
 
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.change import Change, Superseded
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.host import on_host
@@ -17,7 +21,13 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.de
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common import mounts
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.errors import UserError
-from ansible_collections.kvtier.offload.plugins.module_utils._runtime.supervisor import agent, groups, supervisor
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime.supervisor import (
+    agent,
+    folders,
+    groups,
+    supervisor,
+    systemd,
+)
 from ansible_collections.kvtier.offload.plugins.module_utils._workflows.benchmark.host_backend import HostBackend
 from ansible_collections.kvtier.offload.plugins.module_utils._workflows.operate.purge import purge_on_host
 from ansible_collections.kvtier.offload.plugins.module_utils._workflows.serve import serve_on_host
@@ -125,7 +135,7 @@ def test_a_full_disk_leaves_a_services_job_spec_whole(host, monkeypatch):
 def test_a_full_disk_does_not_make_one_crash_stop_the_other_replicas(tmp_path, monkeypatch):
     lasting = f"sleep 0.7 && touch '{tmp_path}/lasted'"
     processes = [{"command": ["sh", "-c", script], "environment": {}} for script in ("sleep 0.1", lasting)]
-    save(tmp_path / supervisor.JOB_SPEC, {"processes": processes, "deadline": None, "scratch": []})
+    save(tmp_path / supervisor.JOB_SPEC, {"processes": processes, "deadline": None, "scratch": [], "private": []})
     monkeypatch.setattr("signal.signal", lambda *_arguments: None)
     monkeypatch.setattr(os, "fsync", lambda descriptor: monkeypatch.setattr(os, "fsync", full_disk) or descriptor)
     with pytest.raises(OSError, match="No space"):
@@ -191,3 +201,81 @@ def test_a_volume_that_is_not_mounted_is_neither_purged_removed_nor_served_from(
 
     (tmp_path / "unmounted").replace(mount)
     assert purge_on_host(host)["record"]["volumes"][str(mount / "cache")]["files_erased"] == 1
+
+
+def pids(home):
+    return folders.read(home / "services/kvtier" / folders.STATE)["pids"]
+
+
+def test_a_replica_that_crashes_comes_back_alone_once_its_volume_is_there(host, tmp_path):
+    (mount := tmp_path / "nvme").mkdir()
+    place, home = HostService(host), tmp_path / "home"
+    two = {"commands": 2 * spec()["commands"], "replicas": 2, "gpus": 0, "cache_folders": [str(mount / "cache")]}
+    place.apply(spec() | two)
+    first, second = pids(home)
+    mount.rename(tmp_path / "unmounted")
+    mount.mkdir()
+    os.kill(first, signal.SIGKILL)
+    state = eventually(lambda: (found := groups.status(home / place.group))["obstacle"] and found)
+    assert ("cache is missing" in state["obstacle"], state["healthy"]) == (True, [False, True])
+    assert not any(mount.iterdir())
+    (tmp_path / "unmounted").replace(mount)
+    state = eventually(lambda: all((found := groups.status(home / place.group))["healthy"]) and found)
+    assert (state["obstacle"], state["crashes"], pids(home)[1]) == (None, [1, 0], second)
+    assert (home / place.group / "0.log.1").exists()
+
+
+def test_a_service_that_is_down_keeps_its_gpus_from_others_but_not_from_its_own_change(host, tmp_path):
+    place, folder = HostService(host), tmp_path / "home/services/kvtier"
+    place.apply(spec())
+    # As between a reboot and its start.
+    os.kill(folders.read(folder / folders.STATE)["pid"], signal.SIGTERM)
+    eventually(lambda: not folders.is_running(folder))
+    assert (free(host), free(host, place.group)) == (0, 1)
+    place.halt()
+    assert free(host) == 1
+
+
+def test_the_pause_before_a_restart_doubles_up_to_a_limit(tmp_path):
+    process, pauses = supervisor._Process(tmp_path, 0, {"command": ["false"], "environment": {}}), []
+    for _crash in range(9):
+        process.start()
+        process.child.wait()
+        process.look()
+        pauses.append(2 ** round(math.log2(process.due - time.monotonic())))
+    assert pauses == [1, 2, 4, 8, 16, 32, 64, 128, 128]
+
+
+def test_a_long_log_keeps_its_start_and_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "_MOST_LOG_BYTES", 10)
+    monkeypatch.setattr(supervisor, "_LOG_START_BYTES", 6)
+    script = "echo start; echo and much more; until test -e 0.log.1 -a -e go; do sleep 0.05; done; echo later"
+    process, log = (
+        supervisor._Process(tmp_path, 0, {"command": ["sh", "-c", script], "environment": {}}),
+        tmp_path / "0.log",
+    )
+    process.start()
+    eventually(lambda: "more" in log.read_text())
+    process.rotate_log()
+    (tmp_path / "go").touch()
+    process.child.wait()
+    assert (log.read_text(), (tmp_path / "0.log.1").read_text()) == ("start\nlater\n", "start\nand much more\n")
+
+
+def test_only_what_a_server_needs_and_is_no_secret_is_stored_for_a_reboot():
+    needed = {"PATH": "/bin", "HF_HOME": "/hf", "https_proxy": "http://proxy:3128", "NCCL_DEBUG": "WARN"}
+    secret = {
+        "HF_TOKEN": "t",
+        "VLLM_API_KEY": "k",
+        "http_proxy": "http://me:pw@proxy",
+        "DATABASE": "d",
+        "SUDO_COMMAND": "c",
+    }
+    assert systemd.for_disk(needed, stores_key=True) == needed
+    assert systemd.for_disk(needed | secret, stores_key=False) == needed | {"HF_HUB_OFFLINE": "1"}
+    assert systemd.for_disk(secret, stores_key=True) == {"HF_HUB_OFFLINE": "1", "VLLM_API_KEY": "k"}
+
+
+def test_a_batch_jobs_service_gets_no_unit(monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert "batch job" in systemd.obstacle(may_linger=False)

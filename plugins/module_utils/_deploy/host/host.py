@@ -114,11 +114,15 @@ class Host:
             )
         return None
 
-    def launch(self, group: str, processes: list[dict[str, Any]], files: Mapping[str, bytes], **more: Any) -> None:
+    def put(self, group: str, files: Mapping[str, bytes]) -> None:
+        """With the supervisor's code."""
         for name, content in {CODE: code_archive(), **files}.items():
             # Through the agent: a plain transfer would not be made as the user that Ansible becomes.
             for start in range(0, len(content), _PIECE_BYTES):
                 piece = b64encode(content[start : start + _PIECE_BYTES]).decode()
                 self.ask("put", group=group, name=name, start=start, content=piece)
+
+    def launch(self, group: str, processes: list[dict[str, Any]], files: Mapping[str, bytes], **more: Any) -> None:
+        self.put(group, files)
         defaults: dict[str, Any] = {"deadline": None, "scratch": [], "private": [], "owned": []}
         self.ask("start", group=group, processes=processes, **{**defaults, **more})

@@ -18,6 +18,7 @@ from ..vllm.service import Service
 from .host import Host
 
 _GPU_RELEASE_SECONDS = 60
+_LASTING = ("autostart", "store_api_key")
 
 
 def api_key() -> str | None:
@@ -172,12 +173,19 @@ class HostService:
             raise Superseded
         return state
 
+    def _lasting(self, notes: Mapping[str, Any]) -> dict[str, bool]:
+        """A setting that is left out keeps its value, so that a purge or a rollback does not change it."""
+        settings = self._host.settings
+        given: dict[str, bool] = settings.variables(_LASTING, prefix="")
+        return given | {name: kept for name, kept in notes.get("lasting", {}).items() if name in settings.play.unset}
+
     def apply(self, spec: Spec) -> None:
         self.require_key(spec)
         host, folders = self._host, spec["cache_folders"]
         key = {"api_key": api_key()} if "api_key_mark" in spec else {}
         earlier = [] if self._is_trial else self._stop_for_restart()
-        limits = {"deadline": host.settings.deadline, "scratch": folders} if self._is_trial else {}
+        lasting = {} if self._is_trial else self._lasting(self._look()[1])
+        limits = {"deadline": host.settings.deadline, "scratch": folders} if self._is_trial else lasting
         owned, began = sorted({*earlier, *folders}), time.monotonic()
         self._was_started = True
         try:
@@ -198,7 +206,8 @@ class HostService:
                 raise UserError(f"vLLM did not start. {cause}.")
             host.say(f"{waited:4.0f} s  waiting for vLLM: {sum(state['healthy'])} of {spec['replicas']} ready")
         if not self._is_trial:
-            self._note(start_seconds=time.monotonic() - began)
+            self._note(start_seconds=time.monotonic() - began, lasting=lasting)
+            host.ask("keep", group=self.group, wanted=lasting, check_mode=False)
 
     def server_logs(self) -> list[str]:
         return [each["log"] for each in self._host.ask("observe", group=self.group)["processes"]]
@@ -209,14 +218,29 @@ class HostService:
     def halt(self) -> None:
         self._host.ask("stop", group=self.group)
 
+    def _keep_running(self, state: Mapping[str, Any], lasting: dict[str, bool]) -> bool:
+        host = self._host
+        if not (state["is_lasting"] or host.check_mode):
+            # The code that it was started with may know nothing of systemd.
+            host.put(self.group, {})
+        found = host.ask("keep", group=self.group, wanted=lasting, check_mode=host.check_mode)
+        if found["obstacle"]:
+            host.say(f"Warning: nothing will start the service after a reboot, since {found['obstacle']}.")
+        elif lasting["autostart"] and "api_key_mark" in state["order"]["spec"] and not lasting["store_api_key"]:
+            host.say("Warning: after a reboot the service will wait for its API key. See kvtier_store_api_key.")
+        return bool(found["changed"])
+
     def mark(self) -> bool:
-        """Record whether it is in production. Whether that changed."""
+        """Record whether it is in production, and have it restarted as the settings say. Whether that changed."""
         state, notes = self._look()
-        is_production = self._host.settings.environment == "production"
-        changed = bool(state["order"]) and is_production and not notes.get("is_production")
+        if not state["order"]:
+            return False
+        is_production = notes.get("is_production") or self._host.settings.environment == "production"
+        wanted: dict[str, Any] = {"lasting": self._lasting(notes), **({"is_production": True} if is_production else {})}
+        changed = {**notes, **wanted} != notes
         if changed and not self._host.check_mode:
-            self._note(is_production=True)
-        return changed
+            self._note(**wanted)
+        return self._keep_running(state, wanted["lasting"]) or changed
 
     def remove(self) -> bool:
         if self._host.check_mode:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from . import artifact_store, assessment, cluster, operations, request_log, serving, site, sizing, traffic
+from . import artifact_store, assessment, cluster, host, operations, request_log, serving, site, sizing, traffic
 from .setting import declared_in, read_all
 
 PREFIX = "kvtier_"
@@ -24,6 +24,7 @@ GROUPS = {
     "Prices": site.Prices,
     "The server": serving.ServerSettings,
     "The service": serving.ServiceSettings,
+    "A service on a host": host.HostSettings,
     "Retention, alerts and purging": operations.OperationSettings,
     "Governance": operations.GovernanceSettings,
     "The benchmark": serving.BenchmarkSettings,
@@ -66,6 +67,7 @@ class Settings(
     operations.OperationSettings, operations.GovernanceSettings, serving.ServerSettings, serving.ServiceSettings,
     serving.BenchmarkSettings, serving.CriteriaSettings, sizing.SizingSettings, traffic.SyntheticSettings,
     traffic.TrafficSettings, request_log.RequestLogSettings, site.SiteSettings, site.Prices,
+    host.HostSettings,
 ):  # fmt: skip
     play: Play = field(default_factory=Play)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..client.smoke_test import check_weights
-from . import groups, machine
-from .supervisor import save
+from . import autostart, groups, machine
+from .folders import read, save
 
 _NOTES = "notes.json"
 
@@ -22,7 +22,7 @@ def _watch(home: Path, job_spec: Mapping[str, Any]) -> dict[str, Any]:
     while True:
         states = [groups.status(folder) for folder in folders]
         if time.monotonic() >= deadline or all(states[0]["healthy"]) or not all(all(each["alive"]) for each in states):
-            return {"groups": states, "notes": groups.read(folders[0] / _NOTES) or {}}
+            return {"groups": states, "notes": read(folders[0] / _NOTES) or {}}
         time.sleep(0.3)
 
 
@@ -48,6 +48,8 @@ def act(step: str, home: Path, job_spec: Mapping[str, Any], secrets: Mapping[str
         return {"processes": groups.observe(folder), "alive": groups.status(folder)["alive"]}
     if step == "metrics":
         return {"page": groups.page(f"{groups.status(folder)['order']['processes'][0]['url']}/metrics") or ""}
+    if step == "keep":
+        return autostart.keep(home, folder, job_spec["wanted"], job_spec["check_mode"])
     if step == "purge":
         return groups.purge(folder)
     if step == "remove":
@@ -59,7 +61,7 @@ def act(step: str, home: Path, job_spec: Mapping[str, Any], secrets: Mapping[str
         with (folder / job_spec["name"]).open("ab" if job_spec["start"] else "wb") as file:
             file.write(b64decode(job_spec["content"]))
     elif step == "note":
-        save(folder / _NOTES, {**(groups.read(folder / _NOTES) or {}), **job_spec["notes"]})
+        save(folder / _NOTES, {**(read(folder / _NOTES) or {}), **job_spec["notes"]})
     elif step == "volumes":
         groups.require_volumes(folder, job_spec["among"])
     elif step == "start":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fcntl
-import json
 import os
 import shutil
 import signal
@@ -18,18 +17,23 @@ from typing import Any
 
 from .._tier import volume
 from ..common.errors import UserError
-from ..common.mounts import not_mounted
-from .supervisor import (
+from . import systemd
+from .folders import (
     HEARTBEAT,
     JOB_SPEC,
+    LASTING,
     LOCK,
     STATE,
-    STOP_SECONDS,
+    absence,
     free_shared_memory,
     is_running,
+    make_private,
+    read,
     save,
     shared_memory,
 )
+from .supervisor import API_KEY, AS_UNIT, STOP_SECONDS
+from .systemd import Unit
 
 CODE = "code.zip"
 # In the folder of a group that a playbook has stopped, and is about to start again.
@@ -44,33 +48,10 @@ _BOOTSTRAP = (
 _MOST_LOG_BYTES = 2**26
 
 
-def read(path: Path) -> Any:
-    try:
-        return json.loads(path.read_text())
-    except FileNotFoundError:
-        return None
-
-
-def _make_private(folder: Path) -> None:
-    """Cached blocks are derived from prompts, and vLLM makes them readable by all."""
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
-        raise UserError(f"{folder} is a link, or another user's, who could read the cache. Remove it.")
-    folder.chmod(0o700)
-
-
 def require_volumes(folder: Path, among: Container[str] | None = None) -> None:
-    """A cache directory that was made for the group and is not there now is on a volume that is not there."""
     for path in (read(folder / JOB_SPEC) or {}).get("owned", ()):
-        if among is not None and path not in among:
-            continue
-        if cause := not_mounted(Path(path)):
+        if (among is None or path in among) and (cause := absence(Path(path))):
             raise UserError(f"nothing was changed: {cause}")
-        if not Path(path).is_dir():
-            raise UserError(
-                f"nothing was changed: the cache directory {path} is missing, so its volume is not mounted, or is "
-                "another. Mount it. If its files are gone for good, make that directory by hand."
-            )
 
 
 def _gpus_of(processes: Iterable[Mapping[str, Any]]) -> set[str]:
@@ -81,41 +62,69 @@ def _gpus_in(folder: Path) -> set[str]:
     return _gpus_of((read(folder / JOB_SPEC) or {}).get("processes", ()))
 
 
+def _alive(folder: Path) -> list[bool]:
+    processes = (read(folder / JOB_SPEC) or {}).get("processes", ())
+    exits = (read(folder / STATE) or {}).get("exits") or [None] * len(processes)
+    return [code is None for code in exits] if is_running(folder) else [False] * len(processes)
+
+
 def claimed_gpus(home: Path, own: Path) -> set[str]:
     """A server that is still starting uses no memory yet, and one that is being restarted uses none for a while."""
-    folders = {file.parent for pattern in ("*/*/", "*/*/*/") for file in home.glob(pattern + JOB_SPEC)}
-    kept = (gpu for folder in folders - {own} for gpu in read(folder / _KEPT) or ())
-    return {*kept, *(gpu for folder in folders if is_running(folder) for gpu in _gpus_in(folder))}
+    others = {file.parent for pattern in ("*/*/", "*/*/*/") for file in home.glob(pattern + JOB_SPEC)} - {own}
+    kept = (gpu for folder in others for gpu in read(folder / _KEPT) or ())
+    busy = [folder for folder in others if is_running(folder) or (folder / LASTING).exists()]
+    return {*kept, *(gpu for folder in busy + [own] * any(_alive(own)) for gpu in _gpus_in(folder))}
 
 
 def start(home: Path, folder: Path, job_spec: Mapping[str, Any], secrets: Mapping[str, str | None]) -> None:
-    """The folder already holds the code. The secrets reach the processes' environment, and no file."""
+    """The folder already holds the code. The secrets reach the processes' environment, and no file in it."""
+    environment = {name: value for name, value in os.environ.items() if "expandable_segments:True" not in value}
+    environment.pop(API_KEY, None)
+    environment |= {name: value for name, value in secrets.items() if value}
     with (home / "start.lock").open("w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        if not is_running(folder) and _gpus_of(job_spec["processes"]) & claimed_gpus(home, folder):
+        if is_running(folder):
+            raise UserError(f"the processes of {folder} are running already. Is another playbook at work?")
+        if _gpus_of(job_spec["processes"]) & claimed_gpus(home, folder):
             raise UserError("another playbook has just taken the GPUs that were idle. Run this again.")
-        _start(folder, job_spec, secrets)
+        require_volumes(folder, job_spec["private"])
+        for private in job_spec["private"]:
+            make_private(Path(private))
+        save(folder / JOB_SPEC, job_spec)
+        for stale in (STATE, _HELD, LASTING):
+            (folder / stale).unlink(missing_ok=True)
+        (folder / HEARTBEAT).touch()
+        if job_spec.get("autostart") and not systemd.obstacle(may_linger=True):
+            _start_unit(Unit.planned(home, folder), environment)
+        else:
+            _start_alone(folder, environment)
 
 
-def _start(folder: Path, job_spec: Mapping[str, Any], secrets: Mapping[str, str | None]) -> None:
-    lock = (folder / LOCK).open("w")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise UserError(f"the processes of {folder} are running already. Is another playbook at work?") from None
-    require_volumes(folder, job_spec["private"])
-    for private in job_spec["private"]:
-        _make_private(Path(private))
-    save(folder / JOB_SPEC, job_spec)
-    for stale in (STATE, _HELD):
-        (folder / stale).unlink(missing_ok=True)
-    (folder / HEARTBEAT).touch()
-    environment = {name: value for name, value in os.environ.items() if "expandable_segments:True" not in value}
-    environment.pop("VLLM_API_KEY", None)
-    with lock, (folder / "supervisor.txt").open("w") as errors:
+def _command(folder: Path) -> list[str]:
+    return [sys.executable, "-c", _BOOTSTRAP, str(folder)]
+
+
+def unit_text(unit: Unit) -> str:
+    return unit.text([*_command(unit.folder), AS_UNIT], read(unit.folder / JOB_SPEC)["private"])
+
+
+def _start_unit(unit: Unit, environment: Mapping[str, str]) -> None:
+    unit.install(unit_text(unit), environment, stores_key=False)
+    while not (unit.folder / STATE).exists():
+        if not unit.is_active() and not (unit.folder / STATE).exists():
+            unit.stop()
+            raise UserError(f"systemd could not start the supervisor. `{unit.status_command}` says why.")
+        time.sleep(0.2)
+
+
+def _start_alone(folder: Path, environment: Mapping[str, str]) -> None:
+    if unit := Unit.of(folder):
+        unit.remove()
+    with (folder / LOCK).open("w") as lock, (folder / "supervisor.txt").open("w") as errors:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         subprocess.Popen(
-            [sys.executable, "-c", _BOOTSTRAP, str(folder)],
-            env=environment | {name: value for name, value in secrets.items() if value},
+            _command(folder),
+            env=environment,
             cwd="/",
             stdin=subprocess.DEVNULL,
             stdout=errors,
@@ -138,15 +147,15 @@ def _is_healthy(url: str | None) -> bool:
 
 
 def status(folder: Path) -> dict[str, Any]:
-    running, job_spec, state = is_running(folder), read(folder / JOB_SPEC), read(folder / STATE) or {}
+    job_spec, state, alive = read(folder / JOB_SPEC), read(folder / STATE) or {}, _alive(folder)
     processes = job_spec["processes"] if job_spec else []
-    exits = state.get("exits") or [None] * len(processes)
     return {
         "order": job_spec,
-        "ended": state.get("ended"),
+        **{key: state.get(key) for key in ("ended", "obstacle", "crashes")},
         "is_held": (folder / _HELD).exists(),
-        "alive": [running and code is None for code in exits],
-        "healthy": [running and code is None and _is_healthy(each.get("url")) for each, code in zip(processes, exits)],
+        "is_lasting": (folder / LASTING).exists(),
+        "alive": alive,
+        "healthy": [is_alive and _is_healthy(each.get("url")) for each, is_alive in zip(processes, alive)],
     }
 
 
@@ -164,28 +173,34 @@ def _read_in_session(session: int, name: str) -> list[str]:
     return parts
 
 
+def _log_end(path: Path) -> str:
+    with suppress(FileNotFoundError), path.open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _MOST_LOG_BYTES))
+        return log.read().decode(errors="replace")
+    return ""
+
+
 def observe(folder: Path) -> list[dict[str, str]]:
     """Each process's log, and the I/O counters of it and its workers."""
-    found = []
-    for number, pid in enumerate((read(folder / STATE) or {}).get("pids", [])):
-        with (folder / f"{number}.log").open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - _MOST_LOG_BYTES))
-            found.append(
-                {
-                    "log": log.read().decode(errors="replace"),
-                    "io": "".join(_read_in_session(pid, "io")) if is_running(folder) else "",
-                }
-            )
-    return found
+    return [
+        {
+            "log": _log_end(folder / f"{number}.log"),
+            "io": "".join(_read_in_session(pid, "io")) if is_running(folder) else "",
+        }
+        for number, pid in enumerate((read(folder / STATE) or {}).get("pids", []))
+    ]
 
 
 def stop(folder: Path, hold: bool = False) -> None:
     """With `hold`, its GPUs are kept for it until `release`."""
-    if hold and is_running(folder):
+    if hold and (is_running(folder) or (folder / LASTING).exists()):
         # On a full disk it must still be possible to stop it, and to erase its cache.
         with suppress(OSError):
             (folder / _HELD).touch()
             save(folder / _KEPT, sorted({*(read(folder / _KEPT) or ()), *_gpus_in(folder)}))
+    (folder / LASTING).unlink(missing_ok=True)
+    if unit := Unit.of(folder):
+        unit.stop()
     if is_running(folder) and (state := read(folder / STATE)):
         with suppress(ProcessLookupError):
             os.kill(state["pid"], signal.SIGTERM)
@@ -203,7 +218,7 @@ def release(folder: Path) -> None:
 
 def purge(folder: Path) -> dict[str, Any]:
     """Stop the group, erase every cache directory that was ever made for it, and look again."""
-    pids = (read(folder / STATE) or {}).get("pids", []) if is_running(folder) else []
+    pids = [pid for pid, is_alive in zip((read(folder / STATE) or {}).get("pids", []), _alive(folder)) if is_alive]
     stop(folder, hold=True)
     return {
         "servers_ended": [f"process {pid}" for pid in pids],
@@ -242,6 +257,8 @@ def remove(folder: Path) -> bool:
     """Every group in and under the folder, with the cache directories that were made for them."""
     for file in folder.rglob(JOB_SPEC):
         stop(file.parent)
+        if unit := Unit.of(file.parent):
+            unit.remove()
         for private in filter(os.path.lexists, read(file)["owned"]):
             shutil.rmtree(private)
     existed = folder.exists()
