@@ -40,6 +40,7 @@ serve:  ## Serve one model with the chosen tiers
 benchmark:  ## Assess, then calibrate and measure every configuration on the GPUs
 poc:  ## Preflight, provisioning if asked for, and the benchmark
 teardown:  ## Remove what the collection made
+discover:  ## Read a running service, and write its settings to site.yml
 pressure:  ## Say whether a running service's cache is under pressure
 import_trace:  ## Turn a request log into a trace
 operate:  ## Dashboards, alerts and retention for a service
@@ -134,7 +135,7 @@ lab-test-smoke lab-test-poc lab-test-operate lab-test-refusals lab-test-probe_jo
 lab-test-aap lab-test-shared_cluster: lab-test-%:
 	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/cluster/test_$*.py'
 lab-test-real_vllm: $(REAL_VLLM)
-	$(IN_LAB) $(VLLM_RELEASES:%=--vllm %) '$(NEWEST)/pytest -n 0 tests/cluster/test_real_vllm.py'
+	$(IN_LAB) $(VLLM_RELEASES:%=--vllm %) '$(NEWEST)/pytest -n 0 tests/cluster/test_real_vllm.py tests/cluster/test_discover.py'
 lab-test-host:
 	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/host'
 lab-test-empty:

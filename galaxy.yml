@@ -16,6 +16,7 @@ build_ignore:
   - "*.tar.gz"
   - "*kubeconfig*"
   - "my-*.yml"
+  - site.yml
   - Makefile
   - aap/my-*.yml
   - ansible.cfg

@@ -16,6 +16,10 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.as
 )
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.definitions import ALL, ASSESSED
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.setting import declared_in
+from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.traffic import (
+    SyntheticSettings,
+    TrafficSettings,
+)
 
 
 def _names(*groups: type[Any], also: str = "") -> set[str]:
@@ -55,7 +59,13 @@ _ROLES = {
         "aiperf_command vllm_version"
     ),
     "import_trace": {"model", "trace", "request_log", "tokenizer"},
-    "pressure": {"metrics", "metrics_before", "metrics_interval", "metrics_ca"},
+    "pressure": _names(TrafficSettings, also="synthetic_pause") - {"discover", "site_file"},
+    "discover": _names(
+        TrafficSettings,
+        SyntheticSettings,
+        also="cluster service_namespace model vllm_version gpu tensor_parallel replicas max_context cpu_size seed "
+        "gpu_memory_utilization tiers nodes gpus_owned peak_concurrency allow_shared_load",
+    ),
 }
 _ORDER = [each.name for each in ALL]
 # In the order of the reference. A name that is not a setting raises an error here.

@@ -27,6 +27,7 @@ from ..module_utils._workflows.benchmark.cluster_backend import ClusterBackend
 from ..module_utils._workflows.benchmark.host_backend import HostBackend
 from ..module_utils._workflows.benchmark.run import Benchmark, problems, run_name, widest_service
 from ..module_utils._workflows.disconnected import list_needs
+from ..module_utils._workflows.discover.discover import discover
 from ..module_utils._workflows.operate.audit import audit
 from ..module_utils._workflows.operate.live import LiveService, require_cluster
 from ..module_utils._workflows.operate.operate import operate
@@ -38,6 +39,7 @@ from ..plugin_utils._actions import PASSED_ON, Result, SettingsAction
 _STEPS = (
     *("settings", "lock", "upload", "disconnected", "benchmark_preflight", "benchmark", "serve", "operate", "audit"),
     *("purge", "cluster_preflight", "cluster_operators", "cluster_objects", "cluster_probe", "cluster_teardown"),
+    "discover",
 )
 
 
@@ -101,6 +103,10 @@ class ActionModule(SettingsAction):
 
     def _do_disconnected(self, settings: Settings) -> Result:
         return list_needs(settings, self.check_mode)
+
+    def _do_discover(self, settings: Settings) -> Result:
+        require_libraries("numpy", "prometheus_client")
+        return discover(settings, self._environment(), lambda: self.snapshot(settings, True), self.check_mode)
 
     def _backend(self, settings: Settings) -> Backend:
         if settings.target == "host":

@@ -8,13 +8,25 @@ DOCUMENTATION = r"""
 module: pressure_info
 short_description: Say from a vLLM service's metrics whether its KV cache is under pressure
 description:
-  - Reads C(/metrics) once or twice, or saved copies of it, and changes nothing.
+  - Reads Prometheus, or C(/metrics) once or twice, or saved copies of either, and changes nothing.
+  - From a history, it also finds the peak and fits a synthetic workload to it.
 version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 extends_documentation_fragment: [kvtier.offload.attributes, kvtier.offload.attributes.reads]
 options:
   metrics:
-    description: For each replica, the URL of its C(/metrics) or a saved copy.
+    description:
+      - The URL of a Prometheus or Thanos, or saved range queries.
+      - Or else, for each replica, the URL of its C(/metrics) or a saved copy.
+    type: raw
+  metrics_days:
+    description: How many days of Prometheus's history to search for the peak. If omitted, 7.
+    type: raw
+  metrics_labels:
+    description: The labels that pick one service out of several in a history.
+    type: raw
+  synthetic_pause:
+    description: The mean time from an answer to the next request, if you know it. The workload is fitted around it.
     type: raw
   metrics_before:
     description: Earlier saved copies, in the same order.
@@ -38,6 +50,12 @@ EXAMPLES = r"""
     metrics: [http://gpu1.example.org:8000/metrics, http://gpu2.example.org:8000/metrics]
     metrics_interval: 5min
   register: cache
+
+- name: Find one model's peak in the last two weeks
+  kvtier.offload.pressure_info:
+    metrics: https://thanos.example.org
+    metrics_days: 14
+    metrics_labels: {model_name: llama}
 """
 
 RETURN = r"""
@@ -50,6 +68,14 @@ replicas:
   returned: success
   type: list
   elements: dict
+peak:
+  description: The C(start) and C(end) of the busiest hour, in seconds since 1970.
+  returned: for a history
+  type: dict
+workload:
+  description: The settings of the fitted workload. It is empty without a history, or with under 20 requests.
+  returned: success
+  type: dict
 lines:
   description: A short summary for a terminal.
   returned: success
@@ -69,6 +95,9 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "metrics": {"type": "raw"},
+            "metrics_days": {"type": "raw"},
+            "metrics_labels": {"type": "raw"},
+            "synthetic_pause": {"type": "raw"},
             "metrics_before": {"type": "raw"},
             "metrics_interval": {"type": "raw"},
             "metrics_ca": {"type": "str"},

@@ -28,7 +28,7 @@ options:
     type: str
     required: true
     choices: [settings, lock, upload, disconnected, benchmark_preflight, benchmark, serve, operate, audit, purge,
-              cluster_preflight, cluster_operators, cluster_objects, cluster_probe, cluster_teardown]
+              cluster_preflight, cluster_operators, cluster_objects, cluster_probe, cluster_teardown, discover]
   run:
     description: Without C(kvtier_run_id), V(settings) starts a new run, or takes this play's run or else the latest.
     type: str

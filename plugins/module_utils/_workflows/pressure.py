@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import asdict
 from typing import Any
 
-from .._inputs.metrics.figures import FEWEST_REQUESTS, Figures, figures, unusable
-from .._inputs.metrics.scrape import Scrape, read_scrape
+from .._inputs.metrics.figures import FEWEST_REQUESTS, Figures, Window, figures
+from .._inputs.metrics.observation import Observation, moment, observe
+from .._inputs.metrics.workload import fitted_workload
 from .._inputs.settings.definitions import Settings
-from .._inputs.settings.traffic import is_url
 from .._runtime.common import words
-from .._runtime.common.errors import UserError, about
 
-_DEFAULT_INTERVAL_SECONDS = 30
 _FULL = 0.9
 _PREEMPTED_SHARE = 0.01
 _RESTORED_SHARE = 0.05
@@ -67,24 +64,18 @@ def judge(seen: Figures) -> tuple[str, list[str]]:
     return "unclear", [loss, "Metrics cannot tell an evicted prompt from a new one; import_trace and assess can."]
 
 
-def _replica(source: str, after: Scrape, before: Scrape | None, seconds: float | None) -> dict[str, Any]:
-    notes = []
-    if before and (obstacle := unusable(before, after)):
-        notes.append(f"{obstacle}, so the figures are totals since the server started.")
-        before = None
-    if before and before.time and after.time:
-        seconds = after.time - before.time
-    seen = figures(after, before, seconds)
+def _replica(window: Window, missing: list[str]) -> dict[str, Any]:
+    seen, notes = figures(window), list(window.notes)
     if seen.prompt_tokens and not seen.prompt_share:
-        notes.append(
-            "This vLLM does not count prompt tokens by source, and its hit counters overcount waiting requests."
-        )
+        notes.append("There is no count of prompt tokens by source, and the hit counters overcount waiting requests.")
     verdict, reasons = judge(seen)
-    return {"source": source, "verdict": verdict, "reasons": reasons, "notes": notes, **asdict(seen)}
+    if missing and verdict != "pressure":
+        verdict, reasons = "unclear", [f"Without {words.series(missing)}, a sign of pressure could be missed."]
+    return {"source": window.source, "verdict": verdict, "reasons": reasons, "notes": notes, **asdict(seen)}
 
 
-def _lines(replica: dict[str, Any]) -> list[str]:
-    window = "between the scrapes" if replica["window"] == "interval" else "since it started"
+def _lines(replica: dict[str, Any], when: str) -> list[str]:
+    window = when if replica["window"] == "interval" else "since it started"
     line = f"{replica['source']}: {words.plural(replica['requests'], 'request')} {window}."
     if share := replica["prompt_share"]:
         gpu, restored, computed = (words.percent(share[name]) for name in ("gpu", "restored", "computed"))
@@ -92,25 +83,45 @@ def _lines(replica: dict[str, Any]) -> list[str]:
     return [line, *replica["reasons"], *replica["notes"]]
 
 
+def _worst(replicas: list[dict[str, Any]]) -> str:
+    return next(name for name in _HEADLINES if any(replica["verdict"] == name for replica in replicas))
+
+
+def _over_days(observation: Observation, replicas: list[dict[str, Any]], settings: Settings) -> dict[str, Any]:
+    """A server that thrashes gets through fewer tokens, so every hour is judged, and not only the peak."""
+    signs = {start: [s for each in windows for s in _signs(figures(each))] for start, windows in observation.hours}
+    pressed = {start: found for start, found in signs.items() if found}
+    # A replica that came or went at the peak's edge says little.
+    telling = [each for each in replicas if each["requests"] >= FEWEST_REQUESTS or each["verdict"] == "pressure"]
+    at_the_peak = _worst(telling or replicas)
+    verdict = "pressure" if pressed else at_the_peak
+    lines = [
+        _HEADLINES[verdict],
+        f"The peak of {words.span(observation.searched_seconds)} was the {observation.period}.",
+        *(line for replica in replicas for line in _lines(replica, "at the peak")),
+        *observation.notes,
+    ]
+    if len(signs) > 1:
+        lines.append(f"It was under pressure in {len(pressed):,} of the {len(signs):,} periods that were judged.")
+    if pressed and at_the_peak != "pressure":
+        lines.append(f"The last began at {moment(max(pressed))}. {pressed[max(pressed)][0]}")
+    if workload := fitted_workload(observation, settings, settings.max_context):
+        command = " ".join(f"{name}={value}" for name, value in workload.variables.items())
+        lines += [*workload.summary, *(f"Not learned. {each}" for each in workload.unknown)]
+        lines.append(f"To assess that workload, add your model and GPU to: make assess {command}")
+    return {
+        "verdict": verdict,
+        "lines": lines,
+        "peak": dict(zip(("start", "end"), observation.peak or ())),
+        "workload": workload.variables if workload else {},
+    }
+
+
 def check_pressure(settings: Settings, token: str | None = None) -> dict[str, Any]:
-    sources, saved, interval = settings.metrics, settings.metrics_before, settings.metrics_interval
-    if not sources:
-        raise UserError("kvtier_metrics is not set. Give the URL of each replica's /metrics, or saved copies.")
-    if saved and len(saved) != len(sources):
-        raise UserError(
-            f"kvtier_metrics_before names {words.plural(len(saved), 'file')}, and kvtier_metrics {len(sources)}. "
-            "Give one for each, in the same order."
-        )
-    with about("kvtier_metrics_before"):
-        before: list[Scrape | None] = [read_scrape(path) for path in saved] if saved else [None] * len(sources)
-    with about("kvtier_metrics"):
-        after = [read_scrape(source, token, settings.metrics_ca) for source in sources]
-        if not saved and interval != 0 and any(map(is_url, sources)):
-            time.sleep(interval or _DEFAULT_INTERVAL_SECONDS)
-            for index, source in enumerate(sources):
-                if is_url(source):
-                    before[index], after[index] = after[index], read_scrape(source, token, settings.metrics_ca)
-    replicas = [_replica(*each, interval) for each in zip(sources, after, before)]
-    verdict = next(name for name in _HEADLINES if any(replica["verdict"] == name for replica in replicas))
-    lines = [_HEADLINES[verdict], *(line for replica in replicas for line in _lines(replica))]
-    return {"verdict": verdict, "replicas": replicas, "lines": lines}
+    observation = observe(settings, token)
+    replicas = [_replica(window, observation.missing) for window in observation.windows]
+    if observation.peak:
+        return {"replicas": replicas, **_over_days(observation, replicas, settings)}
+    verdict = _worst(replicas)
+    lines = [_HEADLINES[verdict], *(line for replica in replicas for line in _lines(replica, "between the scrapes"))]
+    return {"verdict": verdict, "replicas": replicas, "lines": lines, "workload": {}}

@@ -129,6 +129,13 @@
 # The number of tokens with which every user's prompts begin. If unset, the preset decides. It takes a number.
 # kvtier_synthetic_system_prompt:
 
+# The mean answer in tokens. If unset, the preset decides. It takes a number.
+# kvtier_synthetic_output:
+
+# How much the conversations' prompts differ in length, on a log scale: 0 is not at all, and 2 is twice as much as in
+# the preset. It takes a number.
+# kvtier_synthetic_spread:
+
 # The storage tiers to compare. If unset, a host gets one named `local` on the disk of `kvtier_results_dir`, and
 # OpenShift gets `nvme` and `cephfs` on the classes that the `storage` role makes. It takes a list.
 # kvtier_tiers:

@@ -149,6 +149,13 @@ argument_specs:
         type: raw
         description: The number of tokens with which every user's prompts begin. If unset, the preset
           decides. It takes a number.
+      kvtier_synthetic_output:
+        type: raw
+        description: The mean answer in tokens. If unset, the preset decides. It takes a number.
+      kvtier_synthetic_spread:
+        type: raw
+        description: 'How much the conversations'' prompts differ in length, on a log scale: 0 is not
+          at all, and 2 is twice as much as in the preset. It takes a number.'
       kvtier_tiers:
         type: raw
         description: The storage tiers to compare. If unset, a host gets one named `local` on the disk

@@ -129,6 +129,13 @@
 # The number of tokens with which every user's prompts begin. If unset, the preset decides. It takes a number.
 # kvtier_synthetic_system_prompt:
 
+# The mean answer in tokens. If unset, the preset decides. It takes a number.
+# kvtier_synthetic_output:
+
+# How much the conversations' prompts differ in length, on a log scale: 0 is not at all, and 2 is twice as much as in
+# the preset. It takes a number.
+# kvtier_synthetic_spread:
+
 # A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If unset, the model's tokenizer is
 # used. It takes text.
 # kvtier_tokenizer:

@@ -98,6 +98,13 @@
 # The number of tokens with which every user's prompts begin. If unset, the preset decides. It takes a number.
 # kvtier_synthetic_system_prompt:
 
+# The mean answer in tokens. If unset, the preset decides. It takes a number.
+# kvtier_synthetic_output:
+
+# How much the conversations' prompts differ in length, on a log scale: 0 is not at all, and 2 is twice as much as in
+# the preset. It takes a number.
+# kvtier_synthetic_spread:
+
 # The OpenAI-style log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`. It takes text.
 # kvtier_request_log:
 
@@ -105,8 +112,15 @@
 # used. It takes text.
 # kvtier_tokenizer:
 
-# What `pressure` reads: for each replica, the URL of its `/metrics` or a saved copy. It takes a list.
+# What `pressure` and `discover` read: the URL of a Prometheus or Thanos, or saved range queries; or else, for each
+# replica, the URL of its `/metrics` or a saved copy. It takes a list.
 # kvtier_metrics:
+
+# How many days of Prometheus's history to search for the peak. It takes a number.
+# kvtier_metrics_days: 7
+
+# The labels that pick one service out of several in Prometheus, as in `model_name=llama`. It takes a mapping.
+# kvtier_metrics_labels: {}
 
 # Earlier saved copies, in the same order, so that only the traffic since then counts. It takes a list.
 # kvtier_metrics_before:
@@ -117,6 +131,13 @@
 
 # A PEM file of the CA that signed the certificates of the metrics URLs. It takes text.
 # kvtier_metrics_ca:
+
+# The service that `discover` reads: the URL of each replica, or `LLMInferenceService/NAME`, `InferenceService/NAME`
+# or `Deployment/NAME` in `kvtier_service_namespace`. It takes a list.
+# kvtier_discover:
+
+# The file that `discover` writes. One that you wrote or edited is never replaced. It takes text.
+# kvtier_site_file: site.yml
 
 # The storage tiers to compare. If unset, a host gets one named `local` on the disk of `kvtier_results_dir`, and
 # OpenShift gets `nvme` and `cephfs` on the classes that the `storage` role makes. It takes a list.

@@ -114,6 +114,13 @@ argument_specs:
         type: raw
         description: The number of tokens with which every user's prompts begin. If unset, the preset
           decides. It takes a number.
+      kvtier_synthetic_output:
+        type: raw
+        description: The mean answer in tokens. If unset, the preset decides. It takes a number.
+      kvtier_synthetic_spread:
+        type: raw
+        description: 'How much the conversations'' prompts differ in length, on a log scale: 0 is not
+          at all, and 2 is twice as much as in the preset. It takes a number.'
       kvtier_request_log:
         type: str
         description: The OpenAI-style log, or folder of logs, that `import_trace` turns into the file
@@ -124,8 +131,17 @@ argument_specs:
           unset, the model's tokenizer is used. It takes text.
       kvtier_metrics:
         type: raw
-        description: 'What `pressure` reads: for each replica, the URL of its `/metrics` or a saved copy.
-          It takes a list.'
+        description: 'What `pressure` and `discover` read: the URL of a Prometheus or Thanos, or saved
+          range queries; or else, for each replica, the URL of its `/metrics` or a saved copy. It takes
+          a list.'
+      kvtier_metrics_days:
+        type: raw
+        description: How many days of Prometheus's history to search for the peak. It takes a number.
+          The default is `7`.
+      kvtier_metrics_labels:
+        type: raw
+        description: The labels that pick one service out of several in Prometheus, as in `model_name=llama`.
+          It takes a mapping. The default is `{}`.
       kvtier_metrics_before:
         type: raw
         description: Earlier saved copies, in the same order, so that only the traffic since then counts.
@@ -138,6 +154,14 @@ argument_specs:
       kvtier_metrics_ca:
         type: str
         description: A PEM file of the CA that signed the certificates of the metrics URLs. It takes text.
+      kvtier_discover:
+        type: raw
+        description: 'The service that `discover` reads: the URL of each replica, or `LLMInferenceService/NAME`,
+          `InferenceService/NAME` or `Deployment/NAME` in `kvtier_service_namespace`. It takes a list.'
+      kvtier_site_file:
+        type: str
+        description: The file that `discover` writes. One that you wrote or edited is never replaced.
+          It takes text. The default is `site.yml`.
       kvtier_tiers:
         type: raw
         description: The storage tiers to compare. If unset, a host gets one named `local` on the disk

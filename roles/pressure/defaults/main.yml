@@ -3,8 +3,18 @@
 # These are comments, since the collection applies the defaults and must know which you set.
 # Set them in your inventory or with -e. One that shows no value is unset. The reference is docs/settings.md.
 
-# What `pressure` reads: for each replica, the URL of its `/metrics` or a saved copy. It takes a list.
+# The mean time from an answer to the next request. If unset, the preset decides. It takes a number.
+# kvtier_synthetic_pause:
+
+# What `pressure` and `discover` read: the URL of a Prometheus or Thanos, or saved range queries; or else, for each
+# replica, the URL of its `/metrics` or a saved copy. It takes a list.
 # kvtier_metrics:
+
+# How many days of Prometheus's history to search for the peak. It takes a number.
+# kvtier_metrics_days: 7
+
+# The labels that pick one service out of several in Prometheus, as in `model_name=llama`. It takes a mapping.
+# kvtier_metrics_labels: {}
 
 # Earlier saved copies, in the same order, so that only the traffic since then counts. It takes a list.
 # kvtier_metrics_before:

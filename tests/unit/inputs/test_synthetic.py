@@ -1,4 +1,6 @@
 import hashlib
+from math import log
+from statistics import fmean, pstdev
 
 import pytest
 from hypothesis import given, settings
@@ -79,3 +81,13 @@ def test_only_the_default_workload_shrinks_and_only_if_it_must():
     assert Profile(made(8192, preset="chat")).describe().mean_input_tokens == pytest.approx(2512, rel=0.02)
     with pytest.raises(UserError, match="a mean prompt of 50,600 tokens does not suit"):
         made(40_960, turns=9)
+
+
+def test_the_answers_and_the_spread_can_be_set_and_leave_the_mean_prompt_alone():
+    def lengths(spread):
+        workload = made(preset="chat", context=4000, system_prompt=0, output=40, spread=spread)
+        trace = Profile(workload).describe()
+        assert (trace.mean_input_tokens, trace.mean_output_tokens) == pytest.approx((4000, 40), rel=0.05)
+        return pstdev(log(fmean(each.input_tokens for each in turns)) for turns in workload.conversations)
+
+    assert (lengths(0), lengths(2)) == pytest.approx((0, 2 * lengths(1)), abs=0.05)

@@ -1,24 +1,17 @@
-"""One reading of a vLLM server's /metrics, from a URL or a saved copy."""
+"""One reading of a vLLM server's /metrics."""
 
 from __future__ import annotations
 
-import ssl
 import time
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
-from http.client import HTTPException
 from math import isfinite
-from pathlib import Path
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import HTTPSHandler, Request, build_opener
 
 from ..._runtime.common.errors import UserError
-from ..reading import read_text
-from ..settings.traffic import is_url
+from .web import Client
 
-_TIMEOUT_SECONDS = 10
-_MAX_BYTES = 2**25
 # On a page that was cut or filtered, a missing one would read as zero. An older name follows the present one.
 _NEEDED = (
     ("prompt_tokens_total",),
@@ -29,6 +22,10 @@ _NEEDED = (
     ("time_to_first_token_seconds_count",),
     ("kv_cache_usage_perc", "gpu_cache_usage_perc"),
 )
+
+
+def lacking(names: Collection[str]) -> list[str]:
+    return [f"vllm:{needed[0]}" for needed in _NEEDED if not any(name in names for name in needed)]
 
 
 @dataclass(frozen=True)
@@ -45,38 +42,14 @@ class Scrape:
     def by_engine(self, name: str) -> dict[str, float]:
         return {labels.get("engine", ""): value for labels, value in self.samples.get(name, ())}
 
+    def labels(self, name: str) -> list[dict[str, str]]:
+        return [labels for labels, _value in self.samples.get(name, ())]
+
     @property
     def started(self) -> float | None:
         """When the counters began at zero."""
         found = self.samples.get("prompt_tokens_created") or self.samples.get("process_start_time_seconds", [])
         return min((value for _labels, value in found), default=None)
-
-
-def _fetch(url: str, token: str | None, authority: str | None) -> str:
-    try:
-        context = ssl.create_default_context(cafile=authority)
-    except OSError:
-        raise UserError(f"kvtier_metrics_ca, {authority}, is not a readable PEM certificate. Check it.") from None
-    try:
-        request = Request(url if urlsplit(url).path.strip("/") else url.rstrip("/") + "/metrics")
-        if token:
-            # It does not follow a redirect to another server.
-            request.add_unredirected_header("Authorization", f"Bearer {token.strip()}")
-        with build_opener(HTTPSHandler(context=context)).open(request, timeout=_TIMEOUT_SECONDS) as response:
-            content: bytes = response.read(_MAX_BYTES)
-    except HTTPError as error:
-        fix = "Put a token in KVTIER_METRICS_TOKEN." if error.code in (401, 403) else "Give the URL of vLLM's /metrics."
-        raise UserError(f"{url} answered with status {error.code}. {fix}") from None
-    except OSError as error:
-        raise UserError(
-            f"cannot read {url}: {getattr(error, 'reason', error)}. Check the address, set kvtier_metrics_ca for a "
-            "private authority, or save the page and give its path."
-        ) from None
-    except (ValueError, HTTPException) as error:  # Its message may quote the token.
-        raise UserError(f"cannot read {url} ({type(error).__name__}). Check the URL and the token.") from None
-    if len(content) == _MAX_BYTES:
-        raise UserError(f"{url} sends more than any /metrics does. Check the URL.")
-    return content.decode(errors="replace")
 
 
 def parse(content: str, source: str, taken: float | None = None) -> Scrape:
@@ -96,16 +69,14 @@ def parse(content: str, source: str, taken: float | None = None) -> Scrape:
         seen.add(series)
         if isfinite(sample.value):
             samples[sample.name.removeprefix("vllm:")].append((sample.labels, sample.value))
-    for names in _NEEDED:
-        if samples.keys().isdisjoint(names):
-            raise UserError(f"{source} has no vllm:{names[0]}. Give the whole /metrics page of vLLM itself.")
     scrape = Scrape(dict(samples), taken)
+    if missing := lacking(samples):
+        raise UserError(f"{source} has no {missing[0]}. Give the whole /metrics page of vLLM itself.")
     if len(scrape.by_engine("prompt_tokens_total")) < len(samples["prompt_tokens_total"]):
         raise UserError(f"{source} mixes the metrics of several replicas. Give each one's own /metrics page.")
     return scrape
 
 
-def read_scrape(source: str, token: str | None = None, authority: str | None = None) -> Scrape:
-    if is_url(source):
-        return parse(_fetch(source, token, authority), source, time.time())
-    return parse(read_text(Path(source)), source)
+def fetch_scrape(url: str, client: Client) -> Scrape:
+    page = client.get(url if urlsplit(url).path.strip("/") else url.rstrip("/") + "/metrics")
+    return parse(page, url, time.time())

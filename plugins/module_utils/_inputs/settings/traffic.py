@@ -7,8 +7,16 @@ from dataclasses import dataclass
 
 from ..._runtime.common import values
 from ..._runtime.common.errors import UserError
-from .parsers import list_of, local_path, one_of
+from .cluster import object_name, pairs_of
+from .parsers import list_of, local_path, matching, one_of
 from .setting import setting
+
+# As kubectl takes them.
+_KINDS = {
+    **dict.fromkeys(("llminferenceservice", "llmisvc"), "LLMInferenceService"),
+    **dict.fromkeys(("inferenceservice", "isvc"), "InferenceService"),
+    **dict.fromkeys(("deployment", "deploy"), "Deployment"),
+}
 
 
 def is_url(source: str) -> bool:
@@ -25,6 +33,25 @@ def _url_or_path(value: object) -> str:
             "the environment variable KVTIER_METRICS_TOKEN."
         )
     return source
+
+
+def _labels(value: object) -> dict[str, str]:
+    name = matching(r"[a-zA-Z_][a-zA-Z0-9_]*", "a label's name, as in model_name=llama")
+    return {name(label): wanted.strip('"') for label, wanted in pairs_of(value).items()}
+
+
+def _url_or_object(value: object) -> str:
+    """An object comes out as `Kind/name`."""
+    if is_url(given := values.text(value)):
+        return _url_or_path(given)
+    word, _slash, name = given.partition("/")
+    if not (kind := _KINDS.get(word.lower().partition(".")[0].removesuffix("s"))):
+        # The value is not shown, since people put credentials in addresses.
+        raise UserError(
+            "give a URL that starts with http:// or https://, or LLMInferenceService/NAME, InferenceService/NAME or "
+            "Deployment/NAME."
+        )
+    return f"{kind}/{object_name(name)}"
 
 
 @dataclass(frozen=True)
@@ -55,6 +82,15 @@ class SyntheticSettings:
         None,
         "The number of tokens with which every user's prompts begin. If unset, the preset decides.",
     )
+    synthetic_output: int | None = setting(
+        lambda value: values.tokens(value, 1, 2**17), None, "The mean answer in tokens. If unset, the preset decides."
+    )
+    synthetic_spread: float | None = setting(
+        lambda value: values.number(value, 0, 4),
+        None,
+        "How much the conversations' prompts differ in length, on a log scale: 0 is not at all, and 2 is twice as "
+        "much as in the preset.",
+    )
 
 
 @dataclass(frozen=True)
@@ -62,7 +98,16 @@ class TrafficSettings:
     metrics: list[str] | None = setting(
         list_of(_url_or_path),
         None,
-        "What `pressure` reads: for each replica, the URL of its `/metrics` or a saved copy.",
+        "What `pressure` and `discover` read: the URL of a Prometheus or Thanos, or saved range queries; or else, for "
+        "each replica, the URL of its `/metrics` or a saved copy.",
+    )
+    metrics_days: float = setting(
+        lambda value: values.number(value, 0.001, 31),
+        7,
+        "How many days of Prometheus's history to search for the peak.",
+    )
+    metrics_labels: dict[str, str] = setting(
+        _labels, {}, "The labels that pick one service out of several in Prometheus, as in `model_name=llama`."
     )
     metrics_before: list[str] | None = setting(
         list_of(local_path),
@@ -77,4 +122,13 @@ class TrafficSettings:
     )
     metrics_ca: str | None = setting(
         local_path, None, "A PEM file of the CA that signed the certificates of the metrics URLs."
+    )
+    discover: list[str] | None = setting(
+        list_of(_url_or_object),
+        None,
+        "The service that `discover` reads: the URL of each replica, or `LLMInferenceService/NAME`, "
+        "`InferenceService/NAME` or `Deployment/NAME` in `kvtier_service_namespace`.",
+    )
+    site_file: str = setting(
+        local_path, "site.yml", "The file that `discover` writes. One that you wrote or edited is never replaced."
     )

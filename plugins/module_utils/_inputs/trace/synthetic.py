@@ -71,12 +71,16 @@ class Figures(NamedTuple):
     context: int | None = None
     pause: float | None = None
     system_prompt: int | None = None
+    output: int | None = None
+    spread: float | None = None
 
 
 _STUDY = Figures()
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
+    """A request: its tokens beyond the system prompt, and the pause before it."""
+
     history: float
     retrieved: float
     output: int
@@ -89,13 +93,13 @@ def _draw(chance: random.Random, spread: Spread) -> float:
     return median * exp(sigma * NormalDist().inv_cdf(min(max(chance.random(), 0.001), 0.999)))
 
 
-def _sketch(chance: random.Random, preset: Preset, turns: int | None) -> list[_Step]:
+def _sketch(chance: random.Random, preset: Preset, turns: int | None) -> list[Step]:
     history, steps = _draw(chance, preset.opening_tokens), []
     for _turn in range(turns or max(preset.fewest_turns, round(_draw(chance, preset.turns)))):
-        output = round(_draw(chance, preset.output_tokens))
+        output = max(1, round(_draw(chance, preset.output_tokens)))
         pause = _draw(chance, preset.away_seconds if chance.random() < preset.away_share else preset.pause_seconds)
         retrieved = _draw(chance, preset.retrieved_tokens) if preset.retrieved_tokens else 0.0
-        steps.append(_Step(history, retrieved, output, round(pause, 2)))
+        steps.append(Step(history, retrieved, output, round(pause, 2)))
         history += output + _draw(chance, preset.added_tokens)
     return steps
 
@@ -111,16 +115,22 @@ def _turn_counts(chance: random.Random, mean: float, sigma: float, conversations
     return counts
 
 
-def _scaled(sketch: list[_Step], scale: float, limit: int) -> list[_Step]:
+def _spread_out(sketch: list[Step], spread: float) -> list[Step]:
+    """Raises a conversation's mean prompt to a power. The share of it that is reused stays the same."""
+    factor = fmean(step.history + step.retrieved for step in sketch) ** (spread - 1)
+    return [Step(history * factor, retrieved * factor, output, pause) for history, retrieved, output, pause in sketch]
+
+
+def _scaled(sketch: list[Step], scale: float, limit: int) -> list[Step]:
     """A conversation ends when its context is full. An opening that is too long is cut to fit."""
-    steps: list[_Step] = []
+    steps: list[Step] = []
     for history, retrieved, output, pause in sketch:
         if (history + retrieved) * scale + output > limit:
             if steps:
                 break
             output = min(output, limit // 8)
             scale = min(scale, (limit - output - 1) / (history + retrieved))
-        steps.append(_Step(history * scale, retrieved * scale, output, pause))
+        steps.append(Step(history * scale, retrieved * scale, output, pause))
     return steps
 
 
@@ -175,19 +185,31 @@ def _describe(workload: Workload, figures: Figures, system: int) -> str:
     )
 
 
-def synthetic_workload(
-    seed: int, max_context: int | None = None, max_pause: float | None = None, figures: Figures = _STUDY, users: int = 0
-) -> Workload:
+def sketch_conversations(
+    seed: int, figures: Figures, mean: int, limit: int, count: int = _CONVERSATIONS
+) -> list[list[Step]]:
+    """With this mean prompt and longest request, and the preset's pauses."""
     chance, preset = random.Random(seed), PRESETS[figures.preset]
-    system, mean, limit = _lengths(figures, max_context)
-    # A conversation that is played again starts cold, so users who share a system prompt need one each.
-    count = max(_CONVERSATIONS, users if system else 0)
+    if figures.output:
+        sigma = preset.output_tokens[1]
+        preset = preset._replace(output_tokens=(figures.output / exp(sigma**2 / 2), sigma))
     lengths = _turn_counts(chance, figures.turns, preset.turns[1], count) if figures.turns else [None] * count
     sketches = [_sketch(chance, preset, length) for length in lengths]
     scale = 1.0
+    if figures.spread is not None:
+        sketches = [_spread_out(sketch, figures.spread) for sketch in sketches]
+        scale = mean / fmean(step[0] + step[1] for sketch in sketches for step in sketch)
     for _round in range(8):
         scale *= mean / fmean(step[0] + step[1] for sketch in sketches for step in _scaled(sketch, scale, limit))
-    sketches = [_scaled(sketch, scale, limit) for sketch in sketches]
+    return [_scaled(sketch, scale, limit) for sketch in sketches]
+
+
+def synthetic_workload(
+    seed: int, max_context: int | None = None, max_pause: float | None = None, figures: Figures = _STUDY, users: int = 0
+) -> Workload:
+    system, mean, limit = _lengths(figures, max_context)
+    # A conversation that is played again starts cold, so users who share a system prompt need one each.
+    sketches = sketch_conversations(seed, figures, mean, limit, max(_CONVERSATIONS, users if system else 0))
     pauses = [step.pause for sketch in sketches for step in sketch[1:]]
     stretch = figures.pause / fmean(pauses) if pauses and figures.pause is not None else 1.0
     workload = Workload(max_context, max_pause, "synthetic", _BLOCK_TOKENS, shares_prefixes=system > 0)

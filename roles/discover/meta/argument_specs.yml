@@ -1,0 +1,133 @@
+---
+# Written by `make generate` from plugins/module_utils/_inputs/settings.
+argument_specs:
+  main:
+    short_description: Read a running vLLM service, and write the settings that assess needs for it.
+    options:
+      kvtier_model:
+        type: str
+        description: The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
+          The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
+      kvtier_vllm_version:
+        type: str
+        description: The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to
+          0.36.0. A server that runs a different release is an error. A newer release is checked when
+          it starts. It takes text. The default is `0.24.0`.
+      kvtier_tensor_parallel:
+        type: raw
+        description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the
+          weights take at most half the memory. It takes a number.
+      kvtier_replicas:
+        type: raw
+        description: The number of replicas, or a list of numbers to compare. It takes a list. The default
+          is `1`.
+      kvtier_gpu_memory_utilization:
+        type: raw
+        description: The share of GPU memory that vLLM may use. It takes a number. The default is `0.92`.
+      kvtier_max_context:
+        type: raw
+        description: The longest request in tokens, input and output together. Conversations that exceed
+          it are dropped and counted. If unset, it is the model's limit, or the GPU cache if that is smaller.
+          It takes a number.
+      kvtier_cpu_size:
+        type: raw
+        description: The size of each replica's CPU tier. It takes a number. The default is `256Gi`.
+      kvtier_seed:
+        type: raw
+        description: The random seed of the synthetic workload and of the order of conversations. It takes
+          a number. The default is `42`.
+      kvtier_synthetic_preset:
+        type: str
+        description: The kind of traffic to generate when there is no trace. The number of users who are
+          active at once is `kvtier_concurrency`. It takes `agent`, `rag` or `chat`. The default is `agent`.
+      kvtier_synthetic_turns:
+        type: raw
+        description: The mean number of requests in a conversation. If unset, the preset decides. It takes
+          a number.
+      kvtier_synthetic_context:
+        type: raw
+        description: The mean prompt in tokens, with its system prompt and history. If unset, the preset
+          decides. It takes a number.
+      kvtier_synthetic_pause:
+        type: raw
+        description: The mean time from an answer to the next request. If unset, the preset decides. It
+          takes a number.
+      kvtier_synthetic_system_prompt:
+        type: raw
+        description: The number of tokens with which every user's prompts begin. If unset, the preset
+          decides. It takes a number.
+      kvtier_synthetic_output:
+        type: raw
+        description: The mean answer in tokens. If unset, the preset decides. It takes a number.
+      kvtier_synthetic_spread:
+        type: raw
+        description: 'How much the conversations'' prompts differ in length, on a log scale: 0 is not
+          at all, and 2 is twice as much as in the preset. It takes a number.'
+      kvtier_metrics:
+        type: raw
+        description: 'What `pressure` and `discover` read: the URL of a Prometheus or Thanos, or saved
+          range queries; or else, for each replica, the URL of its `/metrics` or a saved copy. It takes
+          a list.'
+      kvtier_metrics_days:
+        type: raw
+        description: How many days of Prometheus's history to search for the peak. It takes a number.
+          The default is `7`.
+      kvtier_metrics_labels:
+        type: raw
+        description: The labels that pick one service out of several in Prometheus, as in `model_name=llama`.
+          It takes a mapping. The default is `{}`.
+      kvtier_metrics_before:
+        type: raw
+        description: Earlier saved copies, in the same order, so that only the traffic since then counts.
+          It takes a list.
+      kvtier_metrics_interval:
+        type: raw
+        description: The time between two scrapes. URLs are read twice, 30 s apart if this is unset, or
+          once if it is 0. With `kvtier_metrics_before`, it says how much older those copies are. It takes
+          a number.
+      kvtier_metrics_ca:
+        type: str
+        description: A PEM file of the CA that signed the certificates of the metrics URLs. It takes text.
+      kvtier_discover:
+        type: raw
+        description: 'The service that `discover` reads: the URL of each replica, or `LLMInferenceService/NAME`,
+          `InferenceService/NAME` or `Deployment/NAME` in `kvtier_service_namespace`. It takes a list.'
+      kvtier_site_file:
+        type: str
+        description: The file that `discover` writes. One that you wrote or edited is never replaced.
+          It takes text. The default is `site.yml`.
+      kvtier_tiers:
+        type: raw
+        description: The storage tiers to compare. If unset, a host gets one named `local` on the disk
+          of `kvtier_results_dir`, and OpenShift gets `nvme` and `cephfs` on the classes that the `storage`
+          role makes. It takes a list.
+      kvtier_gpu:
+        type: raw
+        description: 'The GPU: one of `h100`, `h200`, `a100`, `a100-40gb`, `h100-pcie`, `h100-nvl`, `h200-nvl`,
+          `a100-pcie`, `a100-pcie-40gb`, `l40s`, `l4`, `h20`, `h20-3e`, `gh200`, `gh200-144g`, `b200`,
+          `b300`, `rtx-pro-6000`, `rtx-pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures
+          (docs/inputs.md) as a mapping. It takes text or a mapping. The default is `h100`.'
+      kvtier_gpus_owned:
+        type: raw
+        description: The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report
+          says whether to buy more. It takes a number.
+      kvtier_peak_concurrency:
+        type: raw
+        description: The most concurrent sessions that those GPUs must serve, over all replicas. It takes
+          a number.
+      kvtier_nodes:
+        type: raw
+        description: 'The GPU nodes that you have for this model, as in `[{count: 2, gpus: 8, ram: 1Ti}]`.
+          Plans must fit them. It takes a list.'
+      kvtier_cluster:
+        type: str
+        description: The cluster that you mean, by its API address or its cluster ID. All work on a cluster
+          requires it. It takes text.
+      kvtier_service_namespace:
+        type: str
+        description: The namespace in which `serve` puts its service, apart from any benchmark. It takes
+          text. The default is `kvtier-serving`.
+      kvtier_allow_shared_load:
+        type: raw
+        description: Opt in to load storage that others use, which is any but a node-local class. It takes
+          true or false. The default is `false`.
