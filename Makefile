@@ -48,7 +48,7 @@ audit:  ## Check a live service against its approved run
 disconnected:  ## List what a disconnected site must mirror
 purge:  ## Erase a service's cached prompt state
 
-include tests/nogpu/nogpu.mk tests/ssh/ssh.mk tests/systemd/systemd.mk
+include tests/nogpu/nogpu.mk tests/ssh/ssh.mk tests/gateway/gateway.mk tests/systemd/systemd.mk
 
 # The lab's tests often wait, so groups run side by side: the longest first, each beside one that only computes.
 JOBS ?= 3
@@ -56,7 +56,7 @@ EVERYDAY := lab-test-smoke integration-newest unit-newest lint
 THE_REST := $(firstword $(SSH_TESTS)) lab-test-poc sanity $(filter-out $(firstword $(SSH_TESTS)),$(SSH_TESTS)) \
   lab-test-host lab-test-real_vllm lab-test-aap integration-oldest lab-test-operate $(VLLM_TESTS) unit-oldest \
   lab-test-itself lab-test-probe_jobs lab-test-refusals lab-test-killed lab-test-empty lab-test-shared_cluster \
-  systemd-test-host packaging monitoring molecule doubles
+  systemd-test-host gateway packaging monitoring molecule doubles
 REAL_VLLM := $(VLLM_RELEASES:%=.tools/vllm-%/ready) .tools/nogpu/ready
 
 # Runs groups $(1), without those that need a part in $(2) which this machine cannot run. Set-up comes before them all:
@@ -77,7 +77,7 @@ groups: $(if $(filter $(WITHOUT),$(filter lab-test-host,$(WANTED))),host)
 test: setup .tools/newest/ready .tools/python-3.9/ready  ## Lint, types, unit and playbook tests, and one lab
 	+$(call run_groups,$(EVERYDAY),lab)
 
-test-all: test .tools/oldest/ready .tools/packaging/ready doubles-setup $(REAL_VLLM)  ## That, and all the rest
+test-all: test .tools/oldest/ready .tools/packaging/ready .tools/litellm/ready doubles-setup $(REAL_VLLM)  ## That, and all the rest
 	+$(call run_groups,$(THE_REST),lab ssh systemd)
 
 quick: .tools/newest/ready .tools/python-3.9/ready  ## For everyday work: ruff and the core's tests
@@ -149,6 +149,7 @@ bench: setup $(REAL_VLLM)  ## Print the accuracy, speed and restore figures that
 	@.venv/bin/python tests/bench_restores.py
 	@.venv/bin/python ../shared/tools/score.py ../shared/data/benchmarks/cases.json
 	@.venv/bin/python tests/bench_accuracy.py
+	@.venv/bin/python tests/bench_import.py
 	@.venv/bin/python tests/bench.py
 
 generate: .venv/ready  ## Rewrite the argument specs and the settings reference

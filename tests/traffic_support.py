@@ -19,9 +19,10 @@ TEMPLATE = (
 FRAME, OPENING = 3, 2
 
 
-def save_tokenizer(folder, template=TEMPLATE):
-    """Each of the words zq0 to zq4999 is a token, and any other word is the unknown one."""
+def save_tokenizer(folder, template=TEMPLATE, words=()):
+    """Each of the words zq0 to zq4999, and of `words`, is a token. Any other is the unknown one."""
     known = ["<|turn|>", "<|end|>", "?", "system", "user", "assistant", "tool", *(f"zq{n}" for n in range(5000))]
+    known += sorted(set(words) - set(known))
     plain = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     definition = {
         "version": "1.0",

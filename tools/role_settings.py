@@ -58,7 +58,7 @@ _ROLES = {
         "cephfs_provider odf_disks operator_channels probe_image replay_image vllm_image nfd_image vllm_command "
         "aiperf_command vllm_version"
     ),
-    "import_trace": {"model", "trace", "request_log", "tokenizer"},
+    "import_trace": {"model", "trace", "request_log", "log_columns", "log_model", "tokenizer"},
     "pressure": _names(TrafficSettings, also="synthetic_pause") - {"discover", "site_file"},
     "discover": _names(
         TrafficSettings,

@@ -6,11 +6,12 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: trace_import
-short_description: Turn an OpenAI-style request log into a trace without its text
+short_description: Turn a request log into a trace without its text
 description:
-  - Finds the conversations in a log of chat and completions requests, and keeps the prefixes that they share.
+  - Finds the conversations in a log of requests, and keeps the prefixes that they share.
+  - Reads LiteLLM's logs, OpenTelemetry spans, Open WebUI's chats, request bodies, and tables of token counts.
   - Writes only lengths, times and hashes under a key that is never stored.
-  - Replaces only a trace that it wrote, and only if the log or the tokenizer has changed.
+  - Replaces only a trace that it wrote, and only if the log, an option or the tokenizer has changed.
 version_added: 1.0.0
 author: The kvtier.offload contributors (!UNKNOWN)
 extends_documentation_fragment: [kvtier.offload.attributes, kvtier.offload.attributes.writes]
@@ -18,6 +19,18 @@ options:
   request_log:
     description: The log, or a folder of logs. They may be gzipped.
     type: str
+  log_columns:
+    description:
+      - For a table of another format, the name of the column that holds each of C(time), C(end), C(duration),
+        C(duration_ms), C(input_tokens), C(output_tokens), C(cached_tokens), C(session), C(user),
+        C(model) and C(status).
+    type: dict
+  log_model:
+    description:
+      - The model to import from a log of several, by the log's names for it.
+      - If omitted, it is the one named like O(model), or else the one with the most requests.
+    type: list
+    elements: str
   trace:
     description: The file to write. It is gzipped if its name ends in C(.gz).
     type: str
@@ -55,6 +68,11 @@ notes:
   returned: unless check mode found work to do
   type: list
   elements: str
+inferred:
+  description: What was inferred, since the log does not have it.
+  returned: unless check mode found work to do
+  type: list
+  elements: str
 lines:
   description: A short summary for a terminal.
   returned: success
@@ -73,6 +91,8 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "request_log": {"type": "str"},
+            "log_columns": {"type": "dict"},
+            "log_model": {"type": "list", "elements": "str"},
             "trace": {"type": "str"},
             "tokenizer": {"type": "str", "no_log": False},
             "model": {"type": "str"},

@@ -76,7 +76,7 @@ def describe(options: dict[str, Any]) -> dict[str, Any]:
         capacities = [integer(capacity) for capacity in options["capacities"] or []]
     settings = checked(options)
     if options["path"]:
-        profile = Profile(read_trace(Path(local_path(options["path"])), settings.max_context))
+        profile = Profile(read_trace(Path(local_path(options["path"])), settings.max_context, is_whole=True))
     else:
         profile = Profile(synthetic_workload(settings.seed, settings.max_context))
     return {

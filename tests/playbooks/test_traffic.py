@@ -23,6 +23,14 @@ def test_a_log_is_imported_with_the_models_tokenizer_and_assessed(tmp_path):
     assert " zq1" not in first.stdout + assessed.stdout + "".join(written)
 
 
+def test_a_table_with_no_text_needs_only_its_columns_names(tmp_path):
+    save(tmp_path / "calls.csv", "When;Tokens;Login;model\n1793700000;1600;zq;a\n1793700009;3200;zq;a\n9;9;zq;b\n")
+    site = {"request_log": "calls.csv", "trace": "site.jsonl", "log_model": "a"}
+    done = playbook("import_trace", tmp_path, **site, log_columns="time=When,input_tokens=Tokens,user=Login")
+    assert "2 requests in 1 conversation" in done.flat, done.stdout
+    assert "inferred from each user's growing prompts" in done.flat
+
+
 def test_pressure_reads_a_url_and_keeps_its_token_to_itself(tmp_path):
     def answer(_path, headers):
         return (200, metrics_page(preemptions=9)) if headers["Authorization"] == "Bearer s3cret" else (401, "")

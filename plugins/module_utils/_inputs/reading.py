@@ -10,7 +10,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +21,7 @@ MAX_DOCUMENT_CHARACTERS = 2**29
 # Traces pack to a fiftieth at best, and only a run of one or two characters gets near gzip's own limit of 1,000.
 _MOST_EXPANSION, _FREE_BYTES = 500, 2**24
 _HEAD_BYTES = 512
+_PIECE_CHARACTERS = 2**20
 _ARCHIVES = (b"PK\x03\x04", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"BZh", b"PAR1", b"\x1f\x8b")
 _NOT_SPACE = re.compile(r"[^\s\ufeff\x1a]")
 _DECODER = json.JSONDecoder()
@@ -150,9 +151,67 @@ def _is_whole(line: str) -> bool:
         return False
 
 
-def _stream_values(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
-    lines = enumerate(iter(lambda: _bounded(stream.readline(MAX_DOCUMENT_CHARACTERS), path), ""), 1)
-    number, first = next(((number, line) for number, line in lines if line.strip()), (0, ""))
+class _Window:
+    """A stream's text from some point on, so that a list of any length can be read an item at a time."""
+
+    def __init__(self, stream: IO[str], path: Path, text: str, line: int) -> None:
+        self._stream, self._path, self._text, self._position, self._line = stream, path, text, 0, line
+
+    def _widen(self) -> bool:
+        kept = self._text[self._position :]
+        if more := self._stream.read(max(_PIECE_CHARACTERS, len(kept))):
+            self._line, self._text, self._position = self.line(), _bounded(kept + more, self._path), 0
+        return bool(more)
+
+    def line(self) -> int:
+        return self._line + self._text.count("\n", 0, self._position)
+
+    def peek(self) -> str:
+        """The next character but for space, or nothing at the end."""
+        while not (found := _NOT_SPACE.search(self._text, self._position)):
+            if not self._widen():
+                return ""
+        self._position = found.start()
+        return found[0]
+
+    def takes(self, mark: str) -> bool:
+        is_next = self.peek() == mark
+        self._position += is_next
+        return is_next
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            with suppress(ValueError, RecursionError):
+                value, end = _DECODER.raw_decode(self._text, self._position)
+                # A number may go on in the next piece.
+                if end < len(self._text):
+                    break
+            if not self._widen():
+                value, end = decode_at(self._text, self._position, self._path, self._line)
+                break
+        self._position = end
+        return value
+
+
+def _list_items(window: _Window, path: Path) -> Iterator[tuple[str, Any]]:
+    while window.peek():
+        line, index = window.line(), 0
+        if not window.takes("["):
+            yield f"{path}, line {line}", window.value()
+            continue
+        while not window.takes("]"):
+            if (index and not window.takes(",")) or window.peek() in ("", "]"):
+                raise UserError(
+                    f"{path}, line {window.line()}: the JSON is cut short or malformed (a list breaks off). Repair the "
+                    "line, or copy the file again."
+                )
+            index += 1
+            yield f"{path}, item {index} of the list at line {line}", window.value()
+
+
+def _stream_values(stream: IO[str], path: Path, number: int, first: str) -> Iterator[tuple[int, Any]]:
+    lines = enumerate(iter(lambda: _bounded(stream.readline(MAX_DOCUMENT_CHARACTERS), path), ""), number + 1)
     if _is_whole(first):
         yield from _values(first, path, number)
         for number, line in lines:
@@ -167,17 +226,25 @@ def _stream_values(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
                 yield from _values(line, path, number)
         return
     second = next(lines, (0, ""))[1]
-    if second.startswith("{") and _is_whole(second) and not first.lstrip().startswith("["):
+    if second.startswith("{") and _is_whole(second):
         # These are JSON Lines after all, and the first is the broken one.
         yield from _values(first, path, number)
     yield from _values(_bounded(first + second + stream.read(MAX_DOCUMENT_CHARACTERS), path), path, number)
 
 
 def json_records(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each record with its place in the file. JSON Lines are streamed."""
+    """Each record with its place in the file. JSON Lines and lists are streamed."""
     name = str(path)
     with open_text(path) as stream:
-        for line, value in _stream_values(stream, path):
+        number = 1
+        while (first := stream.readline(_PIECE_CHARACTERS)) and not first.strip():
+            number += first.endswith("\n")
+        if first.lstrip().startswith("["):
+            yield from _list_items(_Window(stream, path, first, number), path)
+            return
+        if not first.endswith("\n"):
+            first = _bounded(first + stream.readline(MAX_DOCUMENT_CHARACTERS), path)
+        for line, value in _stream_values(stream, path, number, first):
             if isinstance(value, list):
                 for index, item in enumerate(value, 1):
                     yield f"{name}, item {index} of the list at line {line}", item

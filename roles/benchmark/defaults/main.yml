@@ -137,7 +137,7 @@
 # kvtier_synthetic_spread:
 
 # A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If unset, the model's tokenizer is
-# used. It takes text.
+# used. A log with no text needs none. It takes text.
 # kvtier_tokenizer:
 
 # The storage tiers to compare. If unset, a host gets one named `local` on the disk of `kvtier_results_dir`, and

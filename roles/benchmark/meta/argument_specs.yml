@@ -159,7 +159,7 @@ argument_specs:
       kvtier_tokenizer:
         type: str
         description: A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If
-          unset, the model's tokenizer is used. It takes text.
+          unset, the model's tokenizer is used. A log with no text needs none. It takes text.
       kvtier_tiers:
         type: raw
         description: The storage tiers to compare. If unset, a host gets one named `local` on the disk

@@ -17,11 +17,12 @@
 # different release is an error. A newer release is checked when it starts. It takes text.
 # kvtier_vllm_version: 0.24.0
 
-# The OpenAI-style log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`. It takes text.
+# The log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`. Its format is recognised. It
+# takes text.
 # kvtier_request_log:
 
 # A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If unset, the model's tokenizer is
-# used. It takes text.
+# used. A log with no text needs none. It takes text.
 # kvtier_tokenizer:
 
 # Where the server finds the weights: `pvc://name/folder`, `hf://`, `s3://`, `oci://`, or a folder on a host. If

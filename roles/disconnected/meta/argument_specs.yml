@@ -23,12 +23,12 @@ argument_specs:
           it starts. It takes text. The default is `0.24.0`.
       kvtier_request_log:
         type: str
-        description: The OpenAI-style log, or folder of logs, that `import_trace` turns into the file
-          `kvtier_trace`. It takes text.
+        description: The log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`.
+          Its format is recognised. It takes text.
       kvtier_tokenizer:
         type: str
         description: A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If
-          unset, the model's tokenizer is used. It takes text.
+          unset, the model's tokenizer is used. A log with no text needs none. It takes text.
       kvtier_weights:
         type: str
         description: 'Where the server finds the weights: `pvc://name/folder`, `hf://`, `s3://`, `oci://`,

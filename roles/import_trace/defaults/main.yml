@@ -10,9 +10,19 @@
 # synthetic workload is used. It takes text.
 # kvtier_trace:
 
-# The OpenAI-style log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`. It takes text.
+# The log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`. Its format is recognised. It
+# takes text.
 # kvtier_request_log:
 
+# For a table of another format, the name of the column that holds each of `time`, `end`, `duration`, `duration_ms`,
+# `input_tokens`, `output_tokens`, `cached_tokens`, `session`, `user`, `model`, `status`. It needs `time` and
+# `input_tokens`. It takes a mapping.
+# kvtier_log_columns:
+
+# The model to import from a log of several, by the log's names for it. If unset, it is the one named like
+# `kvtier_model`, or else the one with the most requests. It takes a list.
+# kvtier_log_model:
+
 # A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If unset, the model's tokenizer is
-# used. It takes text.
+# used. A log with no text needs none. It takes text.
 # kvtier_tokenizer:

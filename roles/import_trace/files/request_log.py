@@ -1,4 +1,4 @@
-"""Makes vLLM log its chat and completions requests, for import_trace. The log holds users' prompts and answers.
+"""Makes vLLM log the requests that generate text, for import_trace. The log holds users' prompts and answers.
 
     KVTIER_LOG_DIR=/logs PYTHONPATH=FOLDER_OF_THIS_FILE vllm serve MODEL --middleware request_log.RequestLog
 
@@ -15,7 +15,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-PATHS = ("/v1/chat/completions", "/v1/completions")
+PATHS = ("/v1/chat/completions", "/v1/completions", "/v1/messages", "/v1/responses")
 # Past this the disk is not keeping up, and records would pile up in the server's memory.
 MAX_UNWRITTEN_BYTES = 2**28
 logger = logging.getLogger("vllm.request_log")

@@ -7,6 +7,8 @@
 - name: Import the log
   kvtier.offload.trace_import:
     request_log: "{{ __kvtier_checked.settings.request_log | default(omit, true) }}"
+    log_columns: "{{ __kvtier_checked.settings.log_columns | default(omit, true) }}"
+    log_model: "{{ __kvtier_checked.settings.log_model | default(omit, true) }}"
     trace: "{{ __kvtier_checked.settings.trace | default(omit, true) }}"
     tokenizer: "{{ __kvtier_checked.settings.tokenizer | default(omit, true) }}"
     model: "{{ __kvtier_checked.settings.model | default(omit, true) }}"

@@ -123,12 +123,21 @@ argument_specs:
           at all, and 2 is twice as much as in the preset. It takes a number.'
       kvtier_request_log:
         type: str
-        description: The OpenAI-style log, or folder of logs, that `import_trace` turns into the file
-          `kvtier_trace`. It takes text.
+        description: The log, or folder of logs, that `import_trace` turns into the file `kvtier_trace`.
+          Its format is recognised. It takes text.
+      kvtier_log_columns:
+        type: raw
+        description: For a table of another format, the name of the column that holds each of `time`,
+          `end`, `duration`, `duration_ms`, `input_tokens`, `output_tokens`, `cached_tokens`, `session`,
+          `user`, `model`, `status`. It needs `time` and `input_tokens`. It takes a mapping.
+      kvtier_log_model:
+        type: raw
+        description: The model to import from a log of several, by the log's names for it. If unset, it
+          is the one named like `kvtier_model`, or else the one with the most requests. It takes a list.
       kvtier_tokenizer:
         type: str
         description: A Hugging Face id, or a folder on the controller that holds `tokenizer.json`. If
-          unset, the model's tokenizer is used. It takes text.
+          unset, the model's tokenizer is used. A log with no text needs none. It takes text.
       kvtier_metrics:
         type: raw
         description: 'What `pressure` and `discover` read: the URL of a Prometheus or Thanos, or saved

@@ -64,7 +64,7 @@ def test_a_known_prefix_structure_gives_its_hit_ratio_conversations_and_pauses(i
     assert reuse.hit_ratio(10**6) == (192 - 50) / 192
     # A small cache keeps the system prompt, and one first turn until its second.
     assert reuse.hit_ratio(20) == (11 * 10 + 2) / 192
-    assert workload.notes == []
+    assert (workload.notes, workload.inferred, workload.reuse_error) == ([], [], 0)
 
 
 def test_a_run_is_told_of_a_short_trace_and_of_figures_that_it_ignores(imported, tmp_path):
@@ -186,19 +186,18 @@ def test_tools_are_part_of_the_prefix_and_a_call_links_its_result(imported):
     assert reused(workload) == [0, first // 16, 0]
 
 
-def test_another_salt_model_or_image_shares_nothing(imported):
+def test_another_salt_or_image_shares_nothing(imported):
     def pictured(url):
         return [say("user", [{"type": "image_url", "image_url": {"url": url}}, {"text": text(0, 40)}])]
 
-    log = [chat(0, QUESTION), chat(1, QUESTION, cache_salt="a"), chat(2, QUESTION, model="n"), chat(3, QUESTION)]
+    log = [chat(0, QUESTION), chat(1, QUESTION, cache_salt="a"), chat(3, QUESTION)]
     workload = imported([*log, chat(4, pictured("a")), chat(5, pictured("a"))])
-    assert reused(workload) == [0, 0, 0, 2, 0, 2]
+    assert reused(workload) == [0, 0, 2, 0, 2]
     assert "Images, sound or files in 2 requests" in str(workload.notes)
-    assert "names 2 models" in str(workload.notes)
 
 
 def test_what_is_left_out_or_assumed_is_said(imported):
-    usage = {"usage": {"prompt_tokens": 90, "completion_tokens": 70}}
+    usage = {"usage": {"prompt_tokens": 45, "completion_tokens": 70}}
     log = [
         {**chat(0, QUESTION), "response": usage},
         chat(1, QUESTION, max_tokens=9),
@@ -211,7 +210,7 @@ def test_what_is_left_out_or_assumed_is_said(imported):
     ]
     workload = imported(log)
     assert column(workload, "output_tokens") == [[70], [9], [70]]
-    for said in ("failed: 4 requests", "completions: 1 request", "45 prompt tokens where", "answer to 2 requests"):
+    for said in ("failed: 4 requests", "completions: 1 request", "answer to 2 requests"):
         assert said in str(workload.notes)
 
 
@@ -220,7 +219,6 @@ def test_what_is_left_out_or_assumed_is_said(imported):
     [
         (known_log(1) + known_log(1)[1:], "answer of 2 requests are exactly another's"),
         ([{**record, "duration": 5000} for record in known_log(1)], "2 requests came before the end"),
-        ([chat(0, QUESTION, "zq1", system="zq2")], "1 request in Anthropic's format"),
     ],
 )
 def test_a_log_that_would_mislead_is_pointed_out(imported, log, note):
@@ -294,16 +292,20 @@ def test_a_bad_line_is_named_but_not_quoted(tmp_path, tokenizer, line, cause):
 
 
 FIELDS = re.findall(
-    r"\w+", "role content text tool_calls function arguments choices message delta usage index id tools n"
+    r"\w+",
+    "role content text tool_calls function arguments choices message delta usage index id tools n type output parts",
 )
 ANYTHING = st.recursive(
-    st.sampled_from([None, True, -1, 3, 1e308, "", "zq1", "assistant", "\ud800"]),
+    st.sampled_from([None, True, -1, 3, 1e308, "", "zq1", "assistant", "\ud800"])
+    | st.sampled_from(["message", "tool_result", "tool_use", "function_call", "reasoning", "response.completed"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(FIELDS), inner, max_size=4),
 )
 
 
 @settings(max_examples=40)
-@given(st.sampled_from(["messages", "prompt", "tools", "max_tokens", "chat_template_kwargs"]), ANYTHING, ANYTHING)
+@given(
+    st.sampled_from(["messages", "prompt", "tools", "max_tokens", "chat_template_kwargs", "system"]), ANYTHING, ANYTHING
+)
 def test_any_record_gives_a_readable_trace_or_a_message(tokenizer, field, value, response):
     record = {"timestamp": 1, "request": {"messages": QUESTION, field: value}, "response": response}
     with tempfile.TemporaryDirectory() as name:

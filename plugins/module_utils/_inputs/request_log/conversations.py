@@ -6,11 +6,12 @@ import hashlib
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from math import inf
 
+from .answers import Answer, as_answer
+from .call import Call, Marks
 from .encoder import utf8
 from .log import Entry
-from .messages import Answer, as_answer
 
 # A log may lack a few turns, as when one replica's file is missing.
 _TURNS_SOUGHT = 4
@@ -19,32 +20,6 @@ _MAX_BRANCHES = 4
 # A shorter answer may be a stock phrase, and proves nothing alone.
 _TELLING_CHARACTERS = 80
 _STRIDE_BYTES = 256
-
-Marks = tuple[bytes, ...]
-
-
-@dataclass(eq=False)
-class Call:
-    """What stays in memory of a request."""
-
-    time: float
-    seconds: float | None
-    input_tokens: int
-    output_tokens: int | None
-    output_limit: int | None
-    # The length of the last answer in its history, and where its blocks' ids are in the scratch file.
-    quoted_tokens: int | None
-    offset: int
-    offers: Marks
-    # For each earlier turn, latest first; within one, the surest mark first.
-    seeks: tuple[Marks, ...]
-    parent: Call | None = None
-    branches: int = 0
-
-    @property
-    def pause(self) -> float:
-        """Since its parent's answer ended. Negative if the two overlap."""
-        return self.time - self.parent.time - (self.parent.seconds or 0) if self.parent else 0.0
 
 
 def _mark(*parts: bytes) -> bytes:
@@ -63,6 +38,12 @@ def _turn_marks(history: bytes, dialogue: bytes, answer: Answer) -> Marks:
     if len(said) > _TELLING_CHARACTERS or len(answer.call_id) > 16:
         marks.append(_mark(b"answer", said))
     return (*marks, _mark(history), _mark(b"dialogue", dialogue))
+
+
+def response_marks(entry: Entry) -> tuple[Marks, tuple[Marks, ...]]:
+    """In the Responses API, a request may name the answer that it continues, and leave the history to the server."""
+    own, earlier = entry.answer.response_id, entry.request.get("previous_response_id")
+    return (_mark(utf8(own)),) if own else (), ((_mark(utf8(str(earlier))),),) if earlier else ()
 
 
 def chat_marks(entry: Entry) -> tuple[Marks, tuple[Marks, ...]]:
@@ -128,21 +109,26 @@ def _parent(call: Call, offered: dict[bytes, list[Call]]) -> Call | None:
     return None
 
 
-def find_conversations(calls: list[Call]) -> list[list[Call]]:
-    """In the order in which they began, each in time order."""
+def link_by_marks(calls: list[Call]) -> None:
+    """`calls` are in time order."""
     offered: dict[bytes, list[Call]] = defaultdict(list)
+    for call in calls:
+        if parent := _parent(call, offered):
+            call.parent = parent
+            parent.branches += 1
+        for mark in call.offers:
+            offered[mark].append(call)
+
+
+def group(calls: list[Call], longest_pause: float = inf) -> list[list[Call]]:
+    """Into conversations, in the order in which those began. `calls` are in time order."""
     conversations: list[list[Call]] = []
     home: dict[Call, list[Call]] = {}
-    # Where times are coarse, a turn can tie with the one before it, which is shorter.
-    for call in sorted(calls, key=lambda call: (call.time, call.input_tokens)):
-        call.parent = parent = _parent(call, offered)
-        if parent:
-            parent.branches += 1
-            home[call] = home[parent]
+    for call in calls:
+        if call.parent and call.pause <= longest_pause:
+            home[call] = home[call.parent]
         else:
             conversations.append([])
             home[call] = conversations[-1]
         home[call].append(call)
-        for mark in call.offers:
-            offered[mark].append(call)
     return conversations

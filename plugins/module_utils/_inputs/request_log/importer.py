@@ -1,4 +1,4 @@
-"""Turns a request log into a trace, reading it twice: once to check it, and once to tokenize it."""
+"""Turns a request log into a trace. A log with text is read twice: once to check it, and once to tokenize it."""
 
 from __future__ import annotations
 
@@ -8,48 +8,31 @@ import json
 import os
 import tempfile
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
-from statistics import median_low
-from typing import Any, NamedTuple
+from typing import IO, Any
 
 from ..._runtime.common import words
 from ..._runtime.common.errors import UserError, about
 from ..reading import json_records, open_text
 from ..settings.definitions import Settings
 from ..trace.imported import FORMAT, VERSION, is_header
+from ..trace.memory import uncollected
 from ..trace.tokenizer import OPTIONAL_FILES, TOKENIZER_FILE, tokenizer_folder
-from .conversations import Call, Completions, find_conversations
-from .log import log_files, read_log, unread_files
-from .measure import BLOCK_TOKENS, Measurer
+from ..typed import plain
+from .call import BLOCK_TOKENS, Call
+from .conversations import Completions
+from .files import log_files, unread_files
+from .log import Entry, Log
+from .measure import Ids, Measurer, counted
+from .selection import Models, Repeats, Source, source_of
+from .traffic import Traffic
+from .webui import WEBUI_CHAT
 
-_ASSUMED_OUTPUT_TOKENS = 256
-_TOLERATED_MISCOUNT = 0.05
-# Many logs have only whole seconds.
-_CLOCK_STEP_SECONDS = 1
 _LONGEST_HEADER = 2**16
-_NOTES = {
-    "failed": "Left out of the import, as failed: {}.",
-    "other": "Left out of the import, as neither chat nor completions: {}.",
-    "no_template": "The tokenizer has no chat template, so a plain layout stood in for {}.",
-    "refused": "The chat template refused {}, for which a plain layout stood in.",
-    "media": "Images, sound or files in {} count as a few tokens each, so those prompts are too short.",
-    "anthropic": "The system prompt, tools and tool results of {} in Anthropic's format are not counted, so those "
-    "prompts are far too short. Log the requests in OpenAI's format.",
-    "repeated": "The time, prompt and answer of {} are exactly another's. If the log holds lines twice, reuse is "
-    "overstated: remove them.",
-    "early": "By the log, {} came before the end of the answer that each continues, so pauses are too short. Check "
-    "that timestamp is the arrival, and that duration is in seconds.",
-    "untimed": "The log gives no duration for {}, so the pauses after them include the server's time and are too long.",
-}
-
-
-class _Checked(NamedTuple):
-    completions: Completions
-    requests: int
 
 
 def _own_header(trace: Path) -> dict[str, Any] | None:
@@ -63,80 +46,26 @@ def _own_header(trace: Path) -> dict[str, Any] | None:
     raise UserError(f"{trace} exists, and import_trace did not write it, so it is left alone. Name a new file.")
 
 
-def _is_whole(trace: Path, header: dict[str, Any]) -> bool:
+def _log_stamp(files: list[Path], settings: Settings) -> str:
+    """Tells whether the log changed. A hash of its content would let a guess at it be tested."""
+    options = [VERSION, sorted((settings.log_columns or {}).items()), settings.log_model or settings.model]
+    states = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha256(repr([options, states]).encode()).hexdigest()[:16]
+
+
+def _tokenizer_stamp(settings: Settings) -> str:
+    folder = tokenizer_folder(settings)
+    paths = [folder / name for name in (TOKENIZER_FILE, *OPTIONAL_FILES)]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths if path.is_file())).hexdigest()[:16]
+
+
+def _is_current(trace: Path, header: dict[str, Any], settings: Settings) -> bool:
+    """Whether it is whole, and any tokenizer that it needed is the same."""
+    if header.get("tokenizer") and header["tokenizer"] != _tokenizer_stamp(settings):
+        return False
     with suppress(UserError):
         return sum(1 for _record in json_records(trace)) - 1 == header.get("conversations")
     return False
-
-
-def _stamp(files: list[Path], tokenizer: Path) -> str:
-    """Tells whether the inputs changed. A hash of the log's content would let a guess at it be tested."""
-    stamp = hashlib.sha256(
-        repr([VERSION, *((file.stat().st_size, file.stat().st_mtime_ns) for file in files)]).encode()
-    )
-    for name in (TOKENIZER_FILE, *OPTIONAL_FILES):
-        if (tokenizer / name).is_file():
-            stamp.update((tokenizer / name).read_bytes())
-    return stamp.hexdigest()[:16]
-
-
-def _fill_outputs(calls: list[Call]) -> list[str]:
-    """An answer that was not logged is usually quoted by the next turn."""
-    for call in calls:
-        if call.parent and call.parent.output_tokens is None:
-            call.parent.output_tokens = call.quoted_tokens
-    known = [call.output_tokens for call in calls if call.output_tokens is not None]
-    typical = median_low(known) if known else _ASSUMED_OUTPUT_TOKENS
-    for call in calls:
-        if call.output_tokens is None:
-            call.output_tokens = min(typical, call.output_limit or typical)
-    if len(known) == len(calls):
-        return []
-    return [
-        f"The log does not show the answer to {words.plural(len(calls) - len(known), 'request')}. Each is taken as "
-        f"{typical:,} tokens ({'the median of the rest' if known else 'a guess'}), or its max_tokens if that is less."
-    ]
-
-
-def _doubts(calls: list[Call]) -> dict[str, int]:
-    """How many requests have times that are missing, or cannot be right."""
-    pauses = [call.pause for call in calls if call.parent]
-    early = sum(pause < -_CLOCK_STEP_SECONDS for pause in pauses)
-    return {
-        "untimed": sum(call.seconds is None for call in calls if call.branches),
-        "repeated": len(calls) - len({(call.time, call.seconds, call.input_tokens, call.offers) for call in calls}),
-        # A few are clients that did not wait.
-        "early": early if early > _TOLERATED_MISCOUNT * len(pauses) else 0,
-    }
-
-
-def _notes(tally: Counter[str]) -> list[str]:
-    notes = [note.format(words.plural(tally[name], "request")) for name, note in _NOTES.items() if tally[name]]
-    if tally["models"] > 1:
-        notes.append(
-            f"The log names {tally['models']:,} models, which share no prefixes in the trace. If they are separate "
-            "services, import each one's requests alone."
-        )
-    if abs(tally["own_tokens"] - tally["server_tokens"]) > _TOLERATED_MISCOUNT * tally["server_tokens"]:
-        notes.append(
-            f"The import counted {tally['own_tokens']:,} prompt tokens where the server reported "
-            f"{tally['server_tokens']:,}. Check that kvtier_tokenizer has the served tokenizer and chat template."
-        )
-    return notes
-
-
-def _records(conversations: list[list[Call]], measurer: Measurer) -> Iterator[dict[str, Any]]:
-    began = conversations[0][0].time
-    for calls in conversations:
-        position = {call: index for index, call in enumerate(calls)}
-        requests = []
-        for call in calls:
-            kept, ids = measurer.ids_after(call)
-            request = {"t": round(call.time - began, 3), "in": call.input_tokens, "out": call.output_tokens}
-            if call.parent:
-                request |= {"after": position[call.parent], "pause": round(max(0.0, call.pause), 3), "kept": kept}
-            requests.append({**request, "new_ids": ids})
-        yield {"requests": requests}
 
 
 def _write(trace: Path, records: Iterable[dict[str, Any]]) -> None:
@@ -155,31 +84,48 @@ def _write(trace: Path, records: Iterable[dict[str, Any]]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _check_log(files: list[Path]) -> _Checked:
-    """Finds a bad line in seconds, before the slow part."""
-    completions, found = Completions(), 0
-    for entry in read_log(files, Counter()):
-        found += 1
-        if not entry.messages:
-            completions.learn(entry)
-    if not found:
-        raise UserError(
-            f"{files[0]}{' and the files beside it hold' if files[1:] else ' holds'} no chat or completions request "
-            "that succeeded. Each line needs timestamp, and request with messages or prompt; or those fields flat."
-        )
-    return _Checked(completions, found)
+class _Import:
+    def __init__(self, files: list[Path], settings: Settings) -> None:
+        """Finds a bad line before the slow part. Requests with no text need no more than this reading."""
+        self._log, self._settings = Log(files, settings.log_columns), settings
+        self._tally: Counter[str] = Counter()
+        self._completions, models = Completions(), Models()
+        calls: dict[Source, list[Call]] = defaultdict(list)
+        for entry in self._entries(self._tally):
+            models.add(entry)
+            if not entry.has_text:
+                calls[source_of(entry)].append(counted(entry))
+            elif not entry.messages:
+                self._completions.learn(entry)
+        if not models.requests:
+            raise UserError(
+                f"{files[0]}{' and the files beside it hold' if files[1:] else ' holds'} no chat or completions "
+                "request that succeeded. Each needs a time, and messages, a prompt or a count of prompt tokens. If "
+                "those have other names, give them as in kvtier_log_columns=time=started,input_tokens=tokens_in."
+            )
+        self._chosen, self._notes = models.choose(settings)
+        self._calls = [call for source in sorted(self._chosen) for call in calls[source]]
+        self._requests = sum(models.requests[source] for source in self._chosen)
+        self.has_text = len(self._calls) < self._requests
 
+    def _entries(self, left_out: Counter[str]) -> Iterator[Entry]:
+        repeats = Repeats()
+        for entry in self._log.entries(left_out):
+            if repeats.has(entry):
+                left_out["twice"] += 1
+            else:
+                yield entry
 
-def _convert(files: list[Path], checked: _Checked, tokenizer: Path, trace: Path, stamp: str) -> dict[str, Any]:
-    trace.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the trace, since /tmp may be memory. It has no name, so a kill leaves nothing.
-    with tempfile.TemporaryFile(dir=trace.parent) as scratch:
+    def _measure(self, scratch: IO[bytes]) -> None:
+        tokenizer = tokenizer_folder(self._settings)
         with about("kvtier_tokenizer"):
-            measurer = Measurer(tokenizer, checked.completions, scratch)
-        calls = []
-        for entry in read_log(files, measurer.tally):
+            measurer = Measurer(tokenizer, self._completions, scratch, self._tally)
+        for entry in self._entries(Counter()):
+            if not entry.has_text or source_of(entry) not in self._chosen:
+                continue
+            self._tally["chats"] += entry.kind == WEBUI_CHAT and not entry.answer.usage.input_tokens
             try:
-                calls.append(measurer.measure(entry))
+                self._calls.append(measurer.measure(entry))
             except OSError:
                 raise
             except Exception as error:  # The tokenizer raises nothing narrower, and its message may quote the text.
@@ -187,35 +133,50 @@ def _convert(files: list[Path], checked: _Checked, tokenizer: Path, trace: Path,
                     f"{entry.place}: this request cannot be tokenized ({type(error).__name__}). Check "
                     "kvtier_tokenizer, or remove the line."
                 ) from None
-        if len(calls) < checked.requests:
+        if len(self._calls) < self._requests:
             raise UserError("kvtier_request_log: the log shrank while it was read, as in a rotation. Import a copy.")
-        conversations = find_conversations(calls)
-        measurer.tally.update(_doubts(calls))
-        header = {
-            "format": FORMAT,
-            "version": VERSION,
-            "block_size": BLOCK_TOKENS,
-            "inputs": stamp,
-            "conversations": len(conversations),
-            "request_count": len(calls),
-            "notes": _notes(measurer.tally) + _fill_outputs(calls),
-        }
-        _write(trace, chain([header], _records(conversations, measurer)))
-    return header
+
+    def write(self, trace: Path, stamps: dict[str, str | None]) -> dict[str, Any]:
+        trace.parent.mkdir(parents=True, exist_ok=True)
+        # Beside the trace, since /tmp may be memory. It has no name, so a kill leaves nothing.
+        with tempfile.TemporaryFile(dir=trace.parent) as scratch:
+            if self.has_text:
+                self._measure(scratch)
+            with about(f"kvtier_request_log: {self._settings.request_log}"), uncollected():
+                traffic = Traffic(self._calls, Ids(scratch), self._tally)
+            header = {
+                "format": FORMAT,
+                "version": VERSION,
+                "block_size": BLOCK_TOKENS,
+                **stamps,
+                "conversations": len(traffic.conversations),
+                "request_count": len(self._calls),
+                "notes": self._notes + traffic.notes,
+                "inferred": traffic.inferred,
+                "reuse_error": traffic.reuse_error,
+                "load": plain(traffic.load),
+            }
+            _write(trace, chain([header], traffic.records()))
+        return header
 
 
 def _result(trace: Path, header: dict[str, Any], unread: int, changed: bool) -> dict[str, Any]:
-    notes = header["notes"]
+    notes, inferred, load = header["notes"], header["inferred"], header["load"]
     if unread:
         notes = [*notes, f"Not read in the log's folder, as not named like a log, a subfolder or a copy: {unread:,}."]
     counts = {"requests": header["request_count"], "conversations": header["conversations"]}
+    error = f"The share of reused tokens may be off by {words.figure(100 * header['reuse_error'])} points."
     lines = [
         f"{trace} has {words.plural(counts['requests'], 'request')} in "
         f"{words.plural(counts['conversations'], 'conversation')}, and none of their text.",
+        f"At its busiest it has {words.figure(load['peak_requests_per_second'])} requests a second, from "
+        f"{words.plural(load['peak_sessions'], 'concurrent session')}.",
         *notes,
+        *inferred,
+        *([error] if header["reuse_error"] else []),
         "To assess it as your own traffic, keep kvtier_trace and set kvtier_workload to site.",
     ]
-    return {"changed": changed, "path": str(trace), **counts, "notes": notes, "lines": lines}
+    return {"changed": changed, "path": str(trace), **counts, "notes": notes, "inferred": inferred, "lines": lines}
 
 
 def import_log(settings: Settings, check_mode: bool) -> dict[str, Any]:
@@ -229,16 +190,17 @@ def import_log(settings: Settings, check_mode: bool) -> dict[str, Any]:
     with about("kvtier_request_log"):
         files = log_files(Path(settings.request_log), trace)
     unread = unread_files(Path(settings.request_log), trace, files)
-    tokenizer = tokenizer_folder(settings)
-    stamp = _stamp(files, tokenizer)
-    if earlier and earlier.get("inputs") == stamp and _is_whole(trace, earlier):
+    # Before the log is read, since it may grow meanwhile.
+    stamp = _log_stamp(files, settings)
+    if earlier and earlier.get("inputs") == stamp and _is_current(trace, earlier, settings):
         return _result(trace, earlier, unread, changed=False)
     with about("kvtier_request_log"):
-        checked = _check_log(files)
+        found = _Import(files, settings)
+    stamps = {"inputs": stamp, "tokenizer": _tokenizer_stamp(settings) if found.has_text else None}
     if check_mode:
         return {"changed": True, "path": str(trace), "lines": [f"The log can be read. {trace} would be written."]}
     try:
-        return _result(trace, _convert(files, checked, tokenizer, trace, stamp), unread, changed=True)
+        return _result(trace, found.write(trace, stamps), unread, changed=True)
     except OSError as error:
         raise UserError(
             f"kvtier_trace: cannot write to {trace.parent}: {error.strerror}. An earlier trace is untouched. Make room "

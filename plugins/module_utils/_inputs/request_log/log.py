@@ -1,108 +1,118 @@
-"""Reads an OpenAI-style request log. No message here may quote a value: any field can hold a user's words."""
+"""Reads a request log of any format. No message here may quote a value: any field can hold a user's words."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..._runtime.common import values
-from ..._runtime.common.errors import UserError, about
-from ..reading import json_records, without_copies
+from ..._runtime.common.errors import UserError
 from ..trace.imported import is_header
-from ..trace.workload import MAX_TOKENS
-from .messages import Answer, Message, parsed, read_answer, read_messages
+from .answers import Answer, Usage, read_answer, read_usage
+from .bodies import chat_of
+from .cells import length_of_time, moment, quantity, token_count
+from .columns import Columns, every, first
+from .files import records
+from .messages import Message, an_object, objects, parsed
+from .spans import SERVER_SPAN, is_spans, span_rows
+from .webui import WEBUI_CHAT, chat_rows, is_chat
 
-_LOG_NAME = re.compile(r"[^.].*\.(json|jsonl|ndjson|log)([.-][\d-]+)?(\.gz)?", re.IGNORECASE)
-_DATE = re.compile(
-    r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d+))? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?", re.IGNORECASE
+# LiteLLM's call types and OpenTelemetry's operations that generate text.
+_GENERATING = re.compile(
+    rf"a?((text_)?completion|responses|anthropic_messages|generate_content(_stream)?)|chat|llm|{SERVER_SPAN}|{WEBUI_CHAT}"
 )
-# As seconds this is the year 5138, and as milliseconds 1973.
-_LATEST_SECONDS = 1e11
-_SECONDS_PER_UNIT = {"duration": 1, "duration_ms": 0.001, "latency_ms": 0.001}
+_RESPONSES_FIELDS = ("instructions", "max_output_tokens", "previous_response_id", "tools", "stream")
+# What LiteLLM leaves of a text that it may not log, or that is too long for a logger.
+_WITHHELD = re.compile(r"redacted-by-litellm|\.\.\.truncated by litellm, ")
+# In LiteLLM's metadata, which is many times as long as the rest of a row, and in a span is not JSON.
+_CACHED = re.compile(r"""cached_tokens["']: ?(\d{1,8})\b""")
+_PROVIDER = re.compile(r"^(hosted_vllm|openai|vllm|litellm_proxy|text-completion-openai)/")
+_NO_ANSWER = Answer()
 
 
-@dataclass(frozen=True)
-class Entry:
-    """One prompt that the server answered. It has messages or a prompt."""
+class Entry(NamedTuple):
+    """One prompt that the server answered. It has messages, a prompt, or only the counts in its answer's usage."""
 
     place: str
     time: float
     seconds: float | None
+    kind: str
+    # As the server knows it, and as a gateway's clients do.
+    model: str
+    alias: str
+    # Hashes, or 0 if the log has none.
+    identity: int
+    session: int
+    user: int
     request: Mapping[str, Any]
+    answer: Answer
     messages: list[Message]
     prompt: str | list[int]
-    answer: Answer
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.messages or self.prompt)
 
 
-def log_files(log: Path, trace: Path) -> list[Path]:
-    if log.is_file():
-        return [log]
-    if not log.is_dir():
-        raise UserError(f"{log} is not a file or a folder. Check the path.")
-    named = (path for path in log.iterdir() if _LOG_NAME.fullmatch(path.name) and path.is_file())
-    files = without_copies(path for path in named if path.resolve() != trace)
-    if not files:
-        raise UserError(f"{log} holds no .jsonl, .json, .ndjson or .log file. Name the log itself.")
-    return files
-
-
-def unread_files(log: Path, trace: Path, files: list[Path]) -> int:
-    """How many files and folders in a folder of logs were passed over."""
-    others = set(log.iterdir()) - set(files) if log.is_dir() else set()
-    return sum(not path.name.startswith(".") and path.resolve() != trace for path in others)
-
-
-def quantity(value: object, maximum: float = MAX_TOKENS) -> float | None:
-    with suppress(UserError):
-        return values.number(value, 0, maximum)
-    return None
-
-
-def _time(value: object) -> float:
-    if (seconds := quantity(value, 1e20)) is not None:
-        while seconds > _LATEST_SECONDS:
-            seconds /= 1000
-        return seconds
-    if isinstance(value, str) and (match := _DATE.fullmatch(value.strip())):
-        day, clock, fraction, hours, minutes = match.groups()
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(f"{day}T{clock}{hours or '+00'}:{minutes or '00'}")
-            # Some loggers write the year 1 for a time that they lack.
-            if moment.timestamp() >= 0:
-                return moment.timestamp() + float(f"0.{fraction or 0}")
-    cause = "is missing" if values.is_blank(value) else "is not a time"
-    raise UserError(f"timestamp {cause}. Give seconds since 1970, or ISO 8601 as in 2026-01-31T09:30:00Z.")
-
-
-def _seconds(record: Mapping[str, Any]) -> float | None:
-    found = ((quantity(record.get(name)), unit) for name, unit in _SECONDS_PER_UNIT.items())
-    return next((amount * unit for amount, unit in found if amount is not None), None)
-
-
-def _has_prompt(request: object) -> bool:
-    return isinstance(request, dict) and bool(request.get("messages") or request.get("prompt"))
+def _seconds(row: Mapping[str, Any], time: float) -> float | None:
+    for meaning, unit in (("duration", 1), ("duration_ms", 0.001)):
+        if (amount := length_of_time(*first(row, meaning))) is not None:
+            return amount * unit
+    end, name = first(row, "end")
+    return None if end is None else max(0.0, moment(end, name) - time)
 
 
 def _is_failure(status: object) -> bool:
     """A code may have its reason after it, as in 503 Service Unavailable."""
     word = str(status).strip().lower().partition(" ")[0]
-    return (quantity(word) or 0) >= 400 or word in ("error", "failed", "failure")
+    return word in ("error", "failed", "failure") or (word[:1].isdigit() and (quantity(word) or 0) >= 400)
 
 
-def _request(record: Mapping[str, Any]) -> Mapping[str, Any]:
-    request = parsed(record.get("request") or record)
+def _hash(*names: object) -> int:
+    return hash(str(names)) if any(name is not None for name in names) else 0
+
+
+def _usage(row: Mapping[str, Any], answer: Answer) -> Usage:
+    """A row's own columns come before those of its response."""
+    (given, name), logged = first(row, "input_tokens"), answer.usage
+    tokens, cached = token_count(given, name), token_count(*first(row, "cached_tokens"))
+    if "cache_read_input_tokens" in row or "cache_creation_input_tokens" in row:
+        parts = {part: token_count(row.get(part), part) for part in row if part.endswith("_input_tokens")}
+        tokens, _output, cached = read_usage({name: tokens, **parts})
+    if tokens and cached and cached > tokens:
+        raise UserError(f"cached_tokens exceeds {name}, which must count the whole prompt. Add the two in the export.")
+    if cached is None and (metadata := row.get("metadata")):
+        if isinstance(metadata, dict):
+            metadata = metadata.get("usage_object") or metadata.get("additional_usage_values")
+        cached = int(found[1]) if (found := _CACHED.search(str(metadata))) else None
+    output = token_count(*first(row, "output_tokens"))
+    return Usage(
+        tokens or logged.input_tokens,
+        logged.output_tokens if output is None else output,
+        logged.cached_tokens if cached is None else cached,
+    )
+
+
+def _filled(value: object) -> Any:
+    """LiteLLM writes an empty object for what it does not store."""
+    return None if value == "{}" else value
+
+
+def _request(record: Mapping[str, Any], row: Mapping[str, Any]) -> Any:
+    body = parsed(_filled(row.get("request")) or _filled(row.get("proxy_server_request")))
+    if isinstance(body, dict) and isinstance(body.get("body"), dict):
+        body = body["body"]
     # The body comes first: a prompt beside it may be only a preview.
-    if not _has_prompt(request) and _has_prompt(record):
-        return record
-    if not isinstance(request, dict):
-        raise UserError("request is not a JSON object. Log the whole body of each request, uncut.")
-    return request
+    if isinstance(body, dict) and (body.get("messages") or body.get("prompt") or body.get("input")):
+        return body
+    if messages := _filled(row.get("messages")):
+        beside = an_object(parsed(row["model_parameters"])) if "model_parameters" in row else record
+        # LiteLLM's payload has a completion's prompt, or the text of an input, as its messages.
+        is_bare = "model_parameters" in row and isinstance(messages, str) and not messages.startswith("[")
+        return {**beside, "messages": [{"role": "user", "content": messages}] if is_bare else messages}
+    return record if record.get("prompt") or record.get("input") else body or {}
 
 
 def _is_token_list(prompt: object) -> bool:
@@ -117,35 +127,120 @@ def _prompts(prompt: Any) -> list[str | list[int]]:
     return batch
 
 
-def _entries(place: str, record: object, left_out: Counter[str]) -> Iterator[Entry]:
-    if is_header(record):
-        raise UserError("this is a trace, not a request log. Give it as kvtier_trace, and keep it apart from the logs.")
-    if not isinstance(record, dict):
-        raise UserError("this is not a JSON object. Give one a line, with timestamp and request.")
-    response = record.get("response") or record
-    answer = read_answer(response)
-    if _is_failure(record.get("status")) or _is_failure(record.get("status_code")) or answer.failed:
-        left_out["failed"] += 1
-        return
-    request = _request(record)
-    if not _has_prompt(request):
-        left_out["other"] += 1
-        return
-    common = (place, _time(record.get("timestamp")), _seconds(record), request)
-    if request.get("messages"):
-        yield Entry(*common, read_messages(request["messages"]), "", answer)
-        return
-    prompts = _prompts(request["prompt"])
+def _is_embedding(request: Mapping[str, Any], answer: Answer) -> bool:
+    """It has an input, as a request of the Responses API does."""
+    if not request.get("input") or request.get("messages") or request.get("prompt"):
+        return False
+    has_answer = answer.text is not None or answer.usage.output_tokens
+    return not (has_answer or objects(request["input"]) or any(name in request for name in _RESPONSES_FIELDS))
+
+
+def _with_text(entry: Entry, request: object, response: object) -> list[Entry]:
+    """Empty if the log has no text for it that can be used."""
+    if not isinstance(request, dict):
+        raise UserError("request is not a JSON object. Log the whole body of each request, uncut.")
+    if request.get("previous_response_id"):
+        return []
+    if request.get("messages") or (request.get("input") and not request.get("prompt")):
+        messages = chat_of(request)
+        return [] if _WITHHELD.search(messages[-1]["content"]) else [entry._replace(messages=messages)]
+    prompts = _prompts(request["prompt"]) if request.get("prompt") else []
+    if len(prompts) == 1:
+        return [] if _WITHHELD.search(str(prompts[0])) else [entry._replace(prompt=prompts[0])]
+    # A batch's usage is the total of its prompts.
     choices = int(quantity(request.get("n")) or 1) or 1
-    for index, prompt in enumerate(prompts):
-        # A batch's usage is the total of its prompts.
-        own = answer if len(prompts) == 1 else Answer(read_answer(response, index * choices).text)
-        yield Entry(*common, [], prompt, own)
+    return [
+        entry._replace(identity=0, prompt=prompt, answer=Answer(read_answer(response, index * choices).text))
+        for index, prompt in enumerate(prompts)
+        if prompt
+    ]
 
 
-def read_log(files: list[Path], left_out: Counter[str]) -> Iterator[Entry]:
-    """Counts in `left_out` the records that `failed`, and the `other` ones that hold no prompt."""
-    for path in files:
-        for place, record in json_records(path):
-            with about(place):
-                yield from _entries(place, record, left_out)
+def _entries(place: str, record: Mapping[str, Any], row: Mapping[str, Any]) -> list[Entry] | str:
+    """Or why the row is left out."""
+    response = _filled(row.get("response")) or (record if "usage" in record or "choices" in record else None)
+    answer = read_answer(response) if response else _NO_ANSWER
+    if answer.failed or any(map(_is_failure, every(row, "status"))):
+        return "failed"
+    if str(row.get("cache_hit")).lower() in ("true", "t", "1"):
+        return "from_gateway"
+    kind = str(row.get("call_type") or "chat").lower()
+    if not _GENERATING.fullmatch(kind):
+        return "other"
+    answer, request = answer._replace(usage=_usage(row, answer)), _request(record, row)
+    body, usage = an_object(request), answer.usage
+    if _is_embedding(body, answer):
+        return "other"
+    if not request and not usage.input_tokens:
+        return "uncounted"
+    time = moment(*first(row, "time"))
+    key = an_object(row.get("metadata")).get("user_api_key_hash")
+    entry = Entry(
+        place,
+        time,
+        _seconds(row, time),
+        kind,
+        _PROVIDER.sub("", str(row.get("model") or body.get("model") or "")),
+        str(row.get("model_group") or ""),
+        _hash(row.get("request_id")),
+        _hash(first(row, "session")[0]),
+        _hash(*every(row, "user"), key, body.get("user")),
+        body,
+        answer,
+        [],
+        "",
+    )
+    try:
+        entries = _with_text(entry, request, response) if request else []
+    except UserError:
+        # Loggers cut a long body anywhere. Its counts then stand for it.
+        if not usage.input_tokens:
+            raise
+        entries = []
+    if entries or not usage.input_tokens:
+        return entries or "uncounted"
+    return "other" if usage.output_tokens == 0 else [entry]
+
+
+class Log:
+    def __init__(self, files: list[Path], columns: Mapping[str, str] | None) -> None:
+        self._files, self._columns, self._usual = files, Columns(columns), Columns(None)
+
+    def _rows(self, place: str, record: object) -> Iterator[tuple[str, Mapping[str, Any], Mapping[str, Any]]]:
+        """Each with its place, as it was written, and by the usual names."""
+        if not isinstance(record, dict):
+            raise UserError("this is not a JSON object. Give one for each request, with its time.")
+        if is_header(record):
+            raise UserError("this is a trace, not a request log. Give it as kvtier_trace, and keep it apart from logs.")
+        if "data" in record and "resultType" in an_object(record["data"]):
+            raise UserError(
+                "this is the answer to a Prometheus query, which has no single requests. Give it to make pressure, as "
+                "kvtier_metrics."
+            )
+        if isinstance(record.get("data"), list) and "timestamp" not in record:
+            # A page from LiteLLM's or Jaeger's API.
+            for index, item in enumerate(record["data"], 1):
+                yield from self._rows(f"{place}, item {index} of data", item)
+        elif is_spans(record) or is_chat(record):
+            noun, rows = ("call", span_rows(record)) if is_spans(record) else ("answer", chat_rows(record))
+            for index, row in enumerate(rows, 1):
+                yield f"{place}, {noun} {index}", row, self._usual.row(row)
+        else:
+            yield place, record, self._columns.row(record)
+
+    def entries(self, left_out: Counter[str]) -> Iterator[Entry]:
+        """Counts in `left_out` the rows that give none, by the reason."""
+        for path in self._files:
+            for start, record in records(path, self._columns):
+                place = start
+                # Not `about`, which would cost as much as a short row does.
+                try:
+                    for place, written, row in self._rows(start, record):
+                        found = _entries(place, written, row)
+                        if isinstance(found, str):
+                            left_out[found] += 1
+                        else:
+                            yield from found
+                except UserError as error:
+                    raise UserError(f"{place}: {error}") from None
+        self._columns.check_all_seen()

@@ -22,13 +22,13 @@ def _reader_for(record: object) -> Callable[[Workload, Record], None] | None:
     return add_mooncake if "hash_ids" in record or "input_length" in record else None
 
 
-def _read_file(workload: Workload, path: Path, may_be_stray: bool) -> bool:
+def _read_file(workload: Workload, path: Path, may_be_stray: bool, is_whole: bool) -> bool:
     """Whether the file held a trace."""
     found = False
     records = json_records(path)
     for place, record in records:
         if is_header(record):
-            add_imported(workload, place, record, records)
+            add_imported(workload, place, record, records, is_whole)
             return True
         add = _reader_for(record)
         if add is None and may_be_stray and not found:
@@ -48,25 +48,28 @@ def _read_file(workload: Workload, path: Path, may_be_stray: bool) -> bool:
     return found
 
 
-def _read_folder(workload: Workload, folder: Path) -> None:
+def _read_folder(workload: Workload, folder: Path, is_whole: bool) -> None:
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
         raise UserError(f"cannot read {folder}: {error.strerror}. Check its permissions.") from None
     files = without_copies(path for path in paths if is_json_name(path) and path.is_file())
-    read = {path for path in files if _read_file(workload, path, may_be_stray=True)}
+    read = {path for path in files if _read_file(workload, path, may_be_stray=True, is_whole=is_whole)}
     if skipped := [path.name for path in paths if path not in read]:
         names = ", ".join(skipped[:5]) + (", ..." if len(skipped) > 5 else "")
         workload.notes.append(f"Left out of the trace, as not a trace file or a second copy ({len(skipped)}): {names}.")
 
 
 @uncollected()
-def read_trace(path: Path, max_context: int | None = None, max_pause: float | None = None) -> Workload:
+def read_trace(
+    path: Path, max_context: int | None = None, max_pause: float | None = None, is_whole: bool = False
+) -> Workload:
+    """Of a long imported trace it keeps a sample, unless `is_whole`."""
     workload = Workload(max_context, max_pause)
     if path.is_dir():
-        _read_folder(workload, path)
+        _read_folder(workload, path, is_whole)
     else:
-        _read_file(workload, path, may_be_stray=False)
+        _read_file(workload, path, may_be_stray=False, is_whole=is_whole)
     if not workload.conversations and workload.dropped_requests:
         raise UserError(
             f"all {words.plural(workload.dropped_requests, 'request')} of {path} are in conversations longer than "

@@ -78,14 +78,19 @@ class Workload:
             )
         self.format, self.block_tokens = trace_format, block_tokens
 
-    def add(self, turns: list[Turn]) -> None:
+    def admits(self, turns: list[Turn]) -> bool:
+        """Counts a conversation as dropped if it does not fit the context."""
         if self.max_context and any(turn.input_tokens + turn.output_tokens > self.max_context for turn in turns):
             self.dropped_conversations += 1
             self.dropped_requests += len(turns)
-        elif turns:
+            return False
+        return bool(turns)
+
+    def add(self, turns: list[Turn]) -> None:
+        if self.admits(turns):
             if self.has_conversations and not self.shares_prefixes:
                 self.tree.new_scope()
-            self.conversations.append([self._request(turn) for turn in turns])
+            self.conversations.append([self.request(turn, self.tree.add(turn.ids)) for turn in turns])
 
     def add_request(self, time: float, input_tokens: int, output_tokens: int, ids: list[Hashable]) -> None:
         """One that belongs to no conversation. There may be millions, so this skips what `add` does for those."""
@@ -95,11 +100,10 @@ class Workload:
         else:
             self.conversations.append([Request(time, input_tokens, output_tokens, self.tree.add(ids), (), 0.0, 0.0)])
 
-    def _request(self, turn: Turn) -> Request:
+    def request(self, turn: Turn, prompt: Segment) -> Request:
         pause, think_time = turn.pause, turn.think_time
         if self.max_pause is not None:
             pause, think_time = min(pause, self.max_pause), min(think_time, self.max_pause)
-        prompt = self.tree.add(turn.ids)
         return Request(
             turn.time, turn.input_tokens, turn.output_tokens, prompt, turn.after, pause, think_time, turn.agent
         )
