@@ -186,6 +186,30 @@ def test_a_bad_row_is_named_but_not_quoted(tmp_path, line, cause):
     assert "zq" not in str(caught.value).replace(str(tmp_path), "")
 
 
+def test_milliseconds_do_not_pass_for_seconds(tmp_path):
+    rows = [row(10 * n, 1600 * n, duration=2000, user="a") for n in (1, 2, 3)]
+    with pytest.raises(UserError, match="may be milliseconds"):
+        imported(tmp_path, rows)
+    assert [each.pause for each in imported(tmp_path, rows, log_columns="duration_ms=duration").conversations[0]] == [
+        0,
+        8,
+        8,
+    ]
+
+
+def test_a_column_of_counts_may_be_called_input_and_a_call_may_be_of_a_new_type(tmp_path):
+    rows = [{"at": START + n, "input": 1600 * n, "user": "a", "call_type": "llm_passthrough_route"} for n in (1, 2)]
+    assert outline(imported(tmp_path, table(rows), "a.csv", log_columns="time=at,input_tokens=input"))[1] == [0, 100]
+
+
+def test_a_users_conversation_goes_on_from_one_trace_to_the_next(tmp_path):
+    rows = [row(10 * n, 1600 * (n + 1), trace_id=n // 2) for n in range(4)]
+    assert [len(imported(tmp_path, [each | user for each in rows]).conversations) for user in ({"user": "a"}, {})] == [
+        1,
+        2,
+    ]
+
+
 def test_a_spreadsheets_days_do_not_pass_for_seconds(tmp_path):
     with pytest.raises(UserError, match="a spreadsheet's days"):
         imported(tmp_path, "timestamp,prompt_tokens\n46329.41,100\n46329.42,200\n", "a.csv")

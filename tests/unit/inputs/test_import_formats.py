@@ -267,6 +267,10 @@ def redacted(record):
     return with_counts(record, int) | {"user": user, "request": {"messages": [say("user", "redacted-by-litellm")]}}
 
 
+def last_message(record):
+    return redacted(record) | {"request": {"messages": record["request"]["messages"][-1:]}}
+
+
 def cut_anywhere(record):
     return redacted(record) | {"request": json.dumps(record["request"])[:99]}
 
@@ -277,6 +281,7 @@ def cut_anywhere(record):
         (cut, 1, "has cut long texts"),
         (without_system, 1, "lacks part of the prompt"),
         (redacted, 1, "has no text"),
+        (last_message, 1, "has no text"),
         (cut_anywhere, 1, "has no text"),
         (lambda record: with_counts(record, lambda tokens: round(1.5 * tokens)), 1.5, "1.5 tokens for each"),
         (lambda record: with_counts(record, lambda tokens: round(0.75 * tokens)), 0.75, "0.75 tokens for each"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ..._runtime.common.errors import UserError
@@ -19,18 +20,19 @@ _NAMES = {
     "input_tokens": ("prompt_tokens", "input_tokens"),
     "output_tokens": ("completion_tokens", "output_tokens"),
     "cached_tokens": ("cached_tokens",),
-    "session": ("session_id", "conversation_id", "chat_id", "trace_id"),
+    "session": ("session_id", "conversation_id", "chat_id"),
     "user": ("end_user", "user", "user_id", "api_key"),
     "model": ("model",),
     "status": ("status", "status_code"),
 }
 _OTHERS = (
     "request", "proxy_server_request", "messages", "model_parameters", "response", "metadata", "request_id",
-    "call_type", "cache_hit", "model_group", "cache_read_input_tokens", "cache_creation_input_tokens",
+    "trace_id", "call_type", "cache_hit", "model_group", "cache_read_input_tokens", "cache_creation_input_tokens",
 )  # fmt: skip
 _MOST_SHAPES = 1000
 
 
+@lru_cache(_MOST_SHAPES)
 def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
@@ -50,6 +52,7 @@ def every(row: Mapping[str, Any], meaning: str) -> list[Any]:
 class Columns:
     def __init__(self, named: Mapping[str, str] | None) -> None:
         self._named, self._unseen = named or {}, set(named or ())
+        self._taken = {_NAMES[meaning][0] for meaning in self._named}
         replaced = set(self._named)
         # Whichever way the user gave the duration, no other is looked for.
         timing = {"end", "duration", "duration_ms"}
@@ -90,8 +93,14 @@ class Columns:
                 self._unseen.discard(meaning)
         return {name: value for name, value in row.items() if not is_empty(value)}
 
+    def unnamed(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A column of counts that is called prompt or input must not pass for text."""
+        if not self._named:
+            return record
+        return {key: value for key, value in record.items() if self._known.get(_bare(key)) not in self._taken}
+
     def check_all_seen(self) -> None:
-        for meaning in sorted(self._unseen):
+        if meaning := min(self._unseen, default=None):
             raise UserError(
                 f"no row has the column {self._named[meaning]!r}, which kvtier_log_columns gives for {meaning}. "
                 "Check its spelling."

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from math import inf
 
+from ..._runtime.common.errors import UserError
 from ..trace.imported import LONGEST_PAUSE
 from .call import BLOCK_TOKENS, CLOCK_STEP_SECONDS, Call
 
@@ -20,6 +21,8 @@ _ENOUGH = 50
 # If chance explains this share of a user's links, none is kept: that is a crowd, or a batch job. A session holds no
 # strangers, so there less is enough to show that prompts do not grow.
 _CHANCE_OF_A_USER, _CHANCE_OF_SESSIONS = 0.6, 0.4
+# With a second for each token of its answer, no usual request takes longer.
+_SLOWEST_START = 120
 
 # Links that look alike: how far back the parent is, how much was added, and whether the cache's count bears it out.
 _Kind = tuple[int, int, bool]
@@ -98,12 +101,13 @@ def _by_identity(calls: list[Call]) -> tuple[list[list[Call]], list[list[Call]]]
 def _join(session: list[Call], tally: Counter[str]) -> None:
     """A turn that is shorter than the last has lost some history, but it still waits for that one's answer."""
     for earlier, call in zip(session, session[1:]):
-        if not call.parent and earlier.end <= call.time + CLOCK_STEP_SECONDS:
-            call.parent = earlier
+        if call.parent:
+            continue
+        most = min(call.blocks, earlier.blocks)
+        if earlier.end <= call.time + CLOCK_STEP_SECONDS:
+            call.parent, call.kept = earlier, min((call.cached_tokens or 0) // BLOCK_TOKENS, most)
             earlier.branches += 1
-            most = min(call.blocks, earlier.blocks)
-            call.kept = min((call.cached_tokens or 0) // BLOCK_TOKENS, most)
-            tally["doubtful_tokens"] += (most - call.kept) * BLOCK_TOKENS
+        tally["doubtful_tokens"] += (most - call.kept) * BLOCK_TOKENS
 
 
 def _unconfirmed_tokens(calls: list[Call]) -> int:
@@ -121,6 +125,11 @@ def _unconfirmed_tokens(calls: list[Call]) -> int:
 
 def link_by_growth(calls: list[Call], tally: Counter[str]) -> None:
     """`calls` have no text, and are in time order."""
+    if 2 * sum((call.seconds or 0) > _SLOWEST_START + _answer(call) for call in calls) > len(calls):
+        raise UserError(
+            "most requests took over a second a token, so their durations may be milliseconds, and no turn would "
+            "follow another. Name that column, as in kvtier_log_columns=duration_ms=duration."
+        )
     for call in calls:
         if call.parent:
             # It named the answer that it continues.

@@ -28,6 +28,7 @@ from .conversations import Completions
 from .files import log_files, unread_files
 from .log import Entry, Log
 from .measure import Ids, Measurer, counted
+from .notes import notes
 from .selection import Models, Repeats, Source, source_of
 from .traffic import Traffic
 from .webui import WEBUI_CHAT
@@ -102,6 +103,7 @@ class _Import:
                 f"{files[0]}{' and the files beside it hold' if files[1:] else ' holds'} no chat or completions "
                 "request that succeeded. Each needs a time, and messages, a prompt or a count of prompt tokens. If "
                 "those have other names, give them as in kvtier_log_columns=time=started,input_tokens=tokens_in."
+                + "".join(f" {note}" for note in notes(self._tally))
             )
         self._chosen, self._notes = models.choose(settings)
         self._calls = [call for source in sorted(self._chosen) for call in calls[source]]
@@ -161,9 +163,9 @@ class _Import:
 
 
 def _result(trace: Path, header: dict[str, Any], unread: int, changed: bool) -> dict[str, Any]:
-    notes, inferred, load = header["notes"], header["inferred"], header["load"]
+    said, inferred, load = header["notes"], header["inferred"], header["load"]
     if unread:
-        notes = [*notes, f"Not read in the log's folder, as not named like a log, a subfolder or a copy: {unread:,}."]
+        said = [*said, f"Not read in the log's folder, as not named like a log, a subfolder or a copy: {unread:,}."]
     counts = {"requests": header["request_count"], "conversations": header["conversations"]}
     error = f"The share of reused tokens may be off by {words.figure(100 * header['reuse_error'])} points."
     lines = [
@@ -171,12 +173,12 @@ def _result(trace: Path, header: dict[str, Any], unread: int, changed: bool) -> 
         f"{words.plural(counts['conversations'], 'conversation')}, and none of their text.",
         f"At its busiest it has {words.figure(load['peak_requests_per_second'])} requests a second, from "
         f"{words.plural(load['peak_sessions'], 'concurrent session')}.",
-        *notes,
+        *said,
         *inferred,
         *([error] if header["reuse_error"] else []),
         "To assess it as your own traffic, keep kvtier_trace and set kvtier_workload to site.",
     ]
-    return {"changed": changed, "path": str(trace), **counts, "notes": notes, "inferred": inferred, "lines": lines}
+    return {"changed": changed, "path": str(trace), **counts, "notes": said, "inferred": inferred, "lines": lines}
 
 
 def import_log(settings: Settings, check_mode: bool) -> dict[str, Any]:

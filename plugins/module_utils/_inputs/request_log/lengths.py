@@ -67,6 +67,14 @@ def _lacks_part(call: Call, text: Text, scale: float) -> bool:
     return _unseen(call, text, scale) > max(2 * BLOCK_TOKENS, _PART * call.input_tokens)
 
 
+def drop_previews(calls: list[Call], scale: float) -> None:
+    """Some logs have only the start or the last message of each prompt. That shows no conversation, and counts may."""
+    if not any(call.text and call.parent for call in calls):
+        for call, text in _counted(calls):
+            if _lacks_part(call, text, scale) and not text.has_media:
+                call.text = None
+
+
 def fit_text(calls: list[Call], ids: Ids, scale: float, tally: Counter[str]) -> None:
     """Sets what each call with text keeps of its parent."""
     for call in calls:

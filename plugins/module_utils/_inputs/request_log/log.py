@@ -16,12 +16,13 @@ from .cells import length_of_time, moment, quantity, token_count
 from .columns import Columns, every, first
 from .files import records
 from .messages import Message, an_object, objects, parsed
-from .spans import SERVER_SPAN, is_spans, span_rows
-from .webui import WEBUI_CHAT, chat_rows, is_chat
+from .spans import is_spans, span_rows
+from .webui import chat_rows, is_chat
 
-# LiteLLM's call types and OpenTelemetry's operations that generate text.
-_GENERATING = re.compile(
-    rf"a?((text_)?completion|responses|anthropic_messages|generate_content(_stream)?)|chat|llm|{SERVER_SPAN}|{WEBUI_CHAT}"
+# In LiteLLM's call types and OpenTelemetry's operations. An agent's span adds up the calls inside it.
+_NOT_GENERATING = re.compile(
+    "embed|rerank|image|video|speech|transcri|realtime|moderation|ocr|search|retriev|batch|file|get_|count"
+    "|mcp|tool|agent|chain|workflow"
 )
 _RESPONSES_FIELDS = ("instructions", "max_output_tokens", "previous_response_id", "tools", "stream")
 # What LiteLLM leaves of a text that it may not log, or that is too long for a logger.
@@ -164,8 +165,8 @@ def _entries(place: str, record: Mapping[str, Any], row: Mapping[str, Any]) -> l
         return "failed"
     if str(row.get("cache_hit")).lower() in ("true", "t", "1"):
         return "from_gateway"
-    kind = str(row.get("call_type") or "chat").lower()
-    if not _GENERATING.fullmatch(kind):
+    kind = str(row.get("call_type") or "").strip().lower()
+    if _NOT_GENERATING.search(kind):
         return "other"
     answer, request = answer._replace(usage=_usage(row, answer)), _request(record, row)
     body, usage = an_object(request), answer.usage
@@ -174,17 +175,18 @@ def _entries(place: str, record: Mapping[str, Any], row: Mapping[str, Any]) -> l
     if not request and not usage.input_tokens:
         return "uncounted"
     time = moment(*first(row, "time"))
-    key = an_object(row.get("metadata")).get("user_api_key_hash")
+    user = _hash(*every(row, "user"), an_object(row.get("metadata")).get("user_api_key_hash"), body.get("user"))
     entry = Entry(
         place,
         time,
         _seconds(row, time),
         kind,
-        _PROVIDER.sub("", str(row.get("model") or body.get("model") or "")),
+        _PROVIDER.sub("", str(row.get("model") or body.get("model") or "").strip()),
         str(row.get("model_group") or ""),
         _hash(row.get("request_id")),
-        _hash(first(row, "session")[0]),
-        _hash(*every(row, "user"), key, body.get("user")),
+        # A trace seldom lasts a whole conversation, so a user is the better guide.
+        _hash(first(row, "session")[0]) or (0 if user else _hash(row.get("trace_id"))),
+        user,
         body,
         answer,
         [],
@@ -226,7 +228,7 @@ class Log:
             for index, row in enumerate(rows, 1):
                 yield f"{place}, {noun} {index}", row, self._usual.row(row)
         else:
-            yield place, record, self._columns.row(record)
+            yield place, self._columns.unnamed(record), self._columns.row(record)
 
     def entries(self, left_out: Counter[str]) -> Iterator[Entry]:
         """Counts in `left_out` the rows that give none, by the reason."""

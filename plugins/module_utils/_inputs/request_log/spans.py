@@ -104,7 +104,9 @@ def _row(span: Mapping[str, Any]) -> dict[str, Any] | None:
         "trace_id": trace,
         # A client and a gateway each make a span of one call.
         "request_id": trace and counts[0] and f"{trace} {counts}",
-        "call_type": SERVER_SPAN if SERVER_SPAN in (span.get("name"), span.get("operationName")) else row["call_type"],
+        "call_type": SERVER_SPAN
+        if str(span.get("name") or span.get("operationName")).strip() == SERVER_SPAN
+        else row["call_type"],
         "request": request if request["messages"] else None,
         "response": {"choices": [{"message": answers[0]}]} if answers else None,
     }

@@ -15,7 +15,7 @@ from . import notes
 from .call import BLOCK_TOKENS, CLOCK_STEP_SECONDS, Call
 from .conversations import group, link_by_marks
 from .growth import link_by_growth
-from .lengths import check_counts, fit_text, tokenizer_scale
+from .lengths import check_counts, drop_previews, fit_text, tokenizer_scale
 from .measure import Ids
 from .openings import share_openings
 
@@ -80,6 +80,7 @@ class Traffic:
         link_by_marks(calls)
         self._ids, self._scale = ids, tokenizer_scale(calls)
         check_counts(calls, self._scale)
+        drop_previews(calls, self._scale)
         fit_text(calls, ids, self._scale, tally)
         link_by_growth([call for call in calls if not call.text], tally)
         share_openings(calls, tally)
