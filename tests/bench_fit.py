@@ -29,13 +29,16 @@ def cases():
     yield "agents with a tier", made("agent", 12, 20_000, 120), 80, 800_000, 10**7
     yield "chat", made("chat", 8, 4000, 90, 1024), 120, 300_000, 0
     yield "chat, nothing evicted", made("chat", 5, 2500, 15), 30, 3_000_000, 0
+    yield "chat, thrashing", made("chat", 6, 6000, 180, 256), 150, 200_000, 0
+    yield "long documents, asked about twice", made("agent", 2, 30_000, 30), 30, 1_500_000, 0
     yield "RAG", made("rag"), 60, 400_000, 0
     yield "Weka's agents", weka, 24, 1_200_000, 0
     yield "Weka's agents, thrashing", weka, 40, 1_200_000, 0
+    yield "Weka's agents, thrashing badly", weka, 30, 700_000, 0
     yield "Weka's agents with a tier", weka, 32, 1_200_000, 10**7
 
 
-def hit_ratio(played, folder):
+def observed(played, folder):
     saved = save(folder / "query.json", answer(played.series()))
     observation = observe(checked({"metrics": str(saved)}), None)
     return observation, traffic_of(observation.windows)
@@ -47,14 +50,14 @@ def main(folder):
     print("workload | from | sessions | reusable | GPU hits | hits with 4 times the cache | CPU seconds")
     for name, workload, sessions, gpu, tier in cases():
         played = Played(workload, day(sessions), gpu, tier)
-        observation, peak = hit_ratio(played, folder)
-        larger = hit_ratio(Played(workload, [sessions] * 2, 4 * gpu, step=600), folder)[1].gpu_hit_ratio
+        observation, peak = observed(played, folder)
+        larger = observed(Played(workload, [sessions] * 2, 4 * gpu, step=600), folder)[1].gpu_hit_ratio
         for source, hours in zip(errors, ([traffic_of(each) for _start, each in observation.hours], [])):
             began = time.process_time()
             fit = fit_workload(peak, hours, 42, CONTEXT, {})
             seconds, fitted = time.process_time() - began, synthetic_workload(42, CONTEXT, None, fit.figures)
             same, more = (
-                hit_ratio(Played(fitted, [fit.sessions[0]] * 2, size, step=600), folder)[1].gpu_hit_ratio
+                observed(Played(fitted, [fit.sessions[0]] * 2, size, step=600), folder)[1].gpu_hit_ratio
                 for size in (gpu, 4 * gpu)
             )
             truth, (best, least, most) = played.reusable_share(5), fit.reusable_share

@@ -18,6 +18,11 @@ from ansible_collections.kvtier.offload.tests.vllm import models
 from ansible_collections.kvtier.offload.tests.vllm.running import PLUGIN, RELEASES, ROOT, Vllm, program
 
 SESSIONS, SECONDS, CONTEXT, CACHE_TOKENS = 16, 25, 8192, 16_384
+CPU_TIER = {
+    "kv_connector": "OffloadingConnector",
+    "kv_role": "kv_both",
+    "kv_connector_extra_config": {"spec_name": "TieringOffloadingSpec", "cpu_bytes_to_use": 2**28},
+}
 
 
 @contextmanager
@@ -75,7 +80,10 @@ def make(*words):
 @needs_prometheus
 def test_a_report_comes_from_two_addresses_and_the_gpu(release, tmp_path):
     has_tier, path = release != RELEASES[0], tmp_path / "site.yml"
-    with by_hand(release, tmp_path, *(("--kv-offloading-size", "0.25") if has_tier else ())) as (vllm, address):
+    with by_hand(release, tmp_path, *(("--kv-transfer-config", json.dumps(CPU_TIER)) if has_tier else ())) as (
+        vllm,
+        address,
+    ):
         with prometheus(tmp_path, [{"job_name": "vllm", "static_configs": [{"targets": [address]}]}]) as url:
             vllm.wait_for("be scraped", lambda: "GET /metrics" in vllm.log())
             sent = play(vllm.server)

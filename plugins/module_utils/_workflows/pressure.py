@@ -97,7 +97,7 @@ def _over_days(observation: Observation, replicas: list[dict[str, Any]], setting
     verdict = "pressure" if pressed else at_the_peak
     lines = [
         _HEADLINES[verdict],
-        f"The peak of {words.span(observation.searched_seconds)} was the {observation.period}.",
+        f"In {words.span(observation.searched_seconds)} of history, the peak was the {observation.period}.",
         *(line for replica in replicas for line in _lines(replica, "at the peak")),
         *observation.notes,
     ]

@@ -123,12 +123,26 @@ def test_a_query_may_be_saved_in_parts_or_by_other_tools(check, tmp_path):
         (served([5]), "only one sample"),
         (served([0, 5], start=START * 1000), "not in seconds"),
         (served([0, "many"]), "series 1: it has no list"),
+        (f"// saved on Monday\n{json.dumps(answer(served([0, 5])))}", "line 1: this is not JSON"),
         (json.dumps(answer(served([0, 5])))[:-9], "line 1: the JSON is cut short"),
     ],
 )
 def test_a_bad_query_is_refused(check, content, cause):
     with pytest.raises(UserError, match=f"^kvtier_metrics: .*{cause}"):
         check(content)
+
+
+def test_with_prefix_caching_off_no_hits_do_not_mean_no_reuse(check):
+    sources = {"local_cache_hit": 0, "external_kv_transfer": 0, "local_compute": 10**5}
+    counts = [series("prompt_tokens_by_source_total", [0, tokens], source=name) for name, tokens in sources.items()]
+    result = check([*served([0, 100]), *counts, series("cache_config_info", [1, 1], enable_prefix_caching="False")])
+    assert "kvtier_synthetic_turns" not in result["workload"]
+    assert "That needs prefix caching" in " ".join(result["lines"])
+
+
+def test_queries_that_lie_years_apart_are_two_hours_and_a_gap(check):
+    result = check(served([0, 50], start=10**6) + served([50, 900]))
+    assert (requests_of(result), "0 of the 3 periods" in " ".join(result["lines"])) == ({"a": 850}, True)
 
 
 @given(st.lists(st.tuples(st.integers(1, 999), st.booleans()), min_size=1, max_size=30), st.data())

@@ -154,6 +154,14 @@ def test_the_peak_is_set_beside_todays_set_up_only_if_that_is_what_served_it(run
     assert "the metrics are of 2 replicas, and it has 3" in scaled["said"]
 
 
+@pytest.mark.once
+def test_no_purchase_rests_on_a_guess_at_the_reuse(run, tmp_path):
+    thrashing = Played(synthetic_workload(7, 32_768, None, Figures("chat", pause=200)), [100], 30_000)
+    found = run("", metrics=str(save(tmp_path / "query.json", answer(thrashing.series()))), gpu="h100", model=SMALL)
+    assert ("kvtier_concurrency" in found["site"], "kvtier_peak_concurrency" in found["site"]) == (True, False)
+    assert "cannot tell an evicted prompt from a new one" in found["said"]
+
+
 def test_only_its_own_unedited_file_is_replaced(run, tmp_path):
     path = tmp_path / "site.yml"
     with vllm() as url:

@@ -43,6 +43,10 @@ class Window:
         return {ours: self.gain(name, source=source) * is_whole for ours, source in PROMPT_SOURCES.items()}
 
     @property
+    def prefix_caching(self) -> bool:
+        return not self.after.total("cache_config_info", enable_prefix_caching="False")
+
+    @property
     def presence(self) -> float:
         """In a history, a replica may have been there for only a share of the window."""
         start, end = self.before and self.before.time, self.after.time
@@ -140,7 +144,7 @@ def figures(window: Window) -> Figures:
         prompt_share={name: amount / counted for name, amount in tokens.items()} if counted else None,
         preemptions=round(gain("num_preemptions_total")),
         mean_queue_seconds=gain("request_queue_time_seconds_sum") / queued if queued else None,
-        prefix_caching=not window.after.total("cache_config_info", enable_prefix_caching="False"),
+        prefix_caching=window.prefix_caching,
         gpu_cache_tokens=capacity,
         gpu_cache_usage=usage,
         gpu_cache_demand=demand,

@@ -130,7 +130,7 @@ class History:
             if windows := self.windows(start, end):
                 yield start, windows
             # Saved queries may lie years apart.
-            end = start if windows else min(start, float(self._times[self._times < end][-1]))
+            end = min(start, float(self._times[self._times < end][-1]))
 
     def windows(self, start: float, end: float) -> list[Window]:
         """One for each replica that was there. Its counters start from zero."""

@@ -99,7 +99,7 @@ def _saved(paths: Sequence[str], wanted: Mapping[str, str]) -> Observation:
 
 def _is_json(path: str) -> bool:
     with open_text(Path(path)) as stream:
-        return stream.read(4096).lstrip().startswith(("{", "["))
+        return bool(re.search(r'\A\s*[{[]|"(resultType|metric)"\s*:', stream.read(4096)))
 
 
 def _page(path: str) -> Scrape:
@@ -134,7 +134,7 @@ def _scraped(settings: Settings, sources: list[str], client: Client) -> Observat
 def observe(
     settings: Settings, token: str | None, service: Mapping[str, str] | None = None, namespace: str | None = None
 ) -> Observation:
-    """`service` has patterns for the labels of the service that is meant. The user's own labels replace them."""
+    """`service` has patterns for the labels of the service that is meant. A label that the user gives wins."""
     if not (sources := settings.metrics):
         raise UserError(
             "kvtier_metrics is not set. Give the URL of a Prometheus or of each replica's /metrics, or saved copies."

@@ -69,7 +69,8 @@ def traffic_of(windows: Sequence[Window]) -> Traffic:
     requests, is_timed = sum(window.requests for window in windows), all(window.seconds for window in windows)
     rate = sum(each.requests / (each.seconds or 1) * each.presence for each in windows)
     sources = [window.tokens_by_source for window in windows]
-    counted = sum(sum(each.values()) for each in sources)
+    # With prefix caching off, nothing hits, however much repeats.
+    counted = sum(sum(each.values()) for each in sources) * all(window.prefix_caching for window in windows)
     rooms = [(cache_tokens(each.after) or 0) * (1 - each.mean_usage) * each.presence for each in windows]
     return Traffic(
         requests=requests,

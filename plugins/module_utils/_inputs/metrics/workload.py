@@ -23,6 +23,7 @@ class FittedWorkload:
     traffic: Traffic
     # None unless the window is a stretch of known length. An average since the start takes in the nights.
     sessions: int | None
+    is_reuse_known: bool
     variables: dict[str, Any]
     summary: list[str]
     unknown: list[str]
@@ -47,16 +48,21 @@ def _summary(seen: Traffic, fit: Fit, sessions: int | None) -> list[str]:
     return lines
 
 
+def _is_reuse_known(fit: Fit) -> bool:
+    return fit.reusable_share is not None and fit.reusable_share[2] - fit.reusable_share[1] <= _WIDE_SHARE
+
+
 def _unknown(seen: Traffic, fit: Fit, sessions: int | None, typed: dict[str, object]) -> list[str]:
     unknown = []
     if not fit.reusable_share:
         unknown.append(
-            "How much of a prompt is reused: there is no vllm:prompt_tokens_by_source_total, so the preset decides."
+            "How much of a prompt is reused, so the preset decides. That needs prefix caching, and "
+            "vllm:prompt_tokens_by_source_total."
         )
-    elif fit.reusable_share[2] - fit.reusable_share[1] > _WIDE_SHARE:
+    elif not _is_reuse_known(fit):
         unknown.append(
-            "How much of a prompt is reused: these metrics cannot tell an evicted prompt from a new one. A history "
-            "with quiet and busy hours can, and so can import_trace."
+            "How much of a prompt is reused, which decides whether offload pays: these metrics cannot tell an evicted "
+            "prompt from a new one. A history with quiet and busy hours can, and so can import_trace."
         )
     if not sessions or not fit.sessions:
         unknown.append("The load: give a Prometheus in kvtier_metrics, or read the service while it is busy.")
@@ -99,5 +105,10 @@ def fitted_workload(observation: Observation, settings: Settings, max_context: i
     if sessions:
         variables["kvtier_concurrency"] = min(sessions, MAX_CONCURRENCY)
     return FittedWorkload(
-        seen, sessions, variables, _summary(seen, fit, sessions), _unknown(seen, fit, sessions, typed)
+        seen,
+        sessions,
+        _is_reuse_known(fit),
+        variables,
+        _summary(seen, fit, sessions),
+        _unknown(seen, fit, sessions, typed),
     )

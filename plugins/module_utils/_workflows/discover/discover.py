@@ -93,6 +93,11 @@ def _add_capacity(site: SiteFile, found: Found, settings: Settings, replicas: in
     owned, peak = settings.gpus_owned or in_use, settings.peak_concurrency or peak
     if owned and peak:
         site.add("With these, the report says whether to buy GPUs.", gpus_owned=owned, peak_concurrency=peak)
+    else:
+        site.unknown.append(
+            "Enough to say whether to buy GPUs, which takes their number, the peak and its reuse. If you know those, "
+            "give kvtier_gpus_owned, kvtier_peak_concurrency and a trace."
+        )
 
 
 def _replicas(site: SiteFile, found: Found, settings: Settings, observation: Observation | None) -> int:
@@ -122,7 +127,8 @@ def _describe(found: Found, settings: Settings, observation: Observation | None)
     context = settings.max_context or found.server.max_context
     workload = fitted_workload(observation, settings, context) if observation else None
     _add_workload(site, observation, workload)
-    peak = workload.sessions if workload and observation and observation.peak else None
+    # Nobody should buy GPUs on a guess at the reuse.
+    peak = workload.sessions if workload and workload.is_reuse_known and observation and observation.peak else None
     _add_capacity(site, found, settings, replicas, peak)
     add_today(site, found, settings, replicas, observation, workload)
     return site

@@ -108,29 +108,30 @@ def add_today(
     server, tiers = found.server, _tier_names(site, found, settings)
     if is_typed(settings, "cpu_size") and not server.cpu_bytes:
         server = replace(server, cpu_bytes=settings.cpu_size)
+    current: dict[str, Any] = {
+        "tensor_parallel": server.tensor_parallel,
+        "replicas": replicas,
+        "kv_cache_dtype": "fp8" if (server.kv_cache_dtype or "").startswith("fp8") else "auto",
+        "gpu_kv_tokens": server.gpu_kv_tokens,
+        "cpu_size": with_unit(server.cpu_bytes) if server.connector and server.cpu_bytes else None,
+        "block_size": server.block_size,
+    }
     if obstacles := list(_obstacles(found, tiers)):
-        site.unknown.append(f"kvtier_current, so no plan is compared with today's. {' '.join(obstacles)}")
+        read = words.series([f"{key} {value}" for key, value in current.items() if value])
+        site.unknown.append(
+            f"kvtier_current, so no plan is compared with today's. {' '.join(obstacles)} The service has {read}."
+        )
         return
+    current["arm"] = arm_with(tiers) if server.connector else "none"
     if server.connector and not server.cpu_bytes:
         site.unknown.append("The CPU tier's size, which this vLLM does not publish. Give kvtier_cpu_size.")
     if server.connector and server.storage is None:
         site.unknown.append("Whether storage lies behind the CPU tier: none is assumed. If so, correct `arm` below.")
     if not server.gpu_kv_tokens:
         site.unknown.append("The GPU cache's size, which is estimated instead. vLLM's /metrics and its log give it.")
-    observed = None
     if observation and workload and workload.sessions and workload.sessions <= MAX_CONCURRENCY:
         if change := _changed_since(found, replicas, observation, workload):
             site.unknown.append(f"What today's set-up does at the peak: {change}.")
         else:
-            observed = _observed(observation, workload)
-    current = {
-        "tensor_parallel": server.tensor_parallel,
-        "replicas": replicas,
-        "kv_cache_dtype": "fp8" if (server.kv_cache_dtype or "").startswith("fp8") else "auto",
-        "gpu_kv_tokens": server.gpu_kv_tokens,
-        "arm": arm_with(tiers) if server.connector else "none",
-        "cpu_size": with_unit(server.cpu_bytes) if server.connector and server.cpu_bytes else None,
-        "block_size": server.block_size,
-        "observed": observed,
-    }
+            current["observed"] = _observed(observation, workload)
     site.add("Today's set-up. Each p95 is read off a histogram, and is only as fine as its buckets.", current=current)
