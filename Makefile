@@ -150,6 +150,7 @@ bench: setup $(REAL_VLLM)  ## Print the accuracy, speed and restore figures that
 	@.venv/bin/python ../shared/tools/score.py ../shared/data/benchmarks/cases.json
 	@.venv/bin/python tests/bench_accuracy.py
 	@.venv/bin/python tests/bench_import.py
+	@.venv/bin/python tests/bench_fit.py
 	@.venv/bin/python tests/bench.py
 
 generate: .venv/ready  ## Rewrite the argument specs and the settings reference

@@ -1,5 +1,6 @@
 """How close a workload that is fitted to metrics comes to the known one that made them."""
 
+import json
 import tempfile
 import time
 from pathlib import Path
@@ -13,8 +14,8 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.metrics.tra
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.definitions import checked
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.trace.reader import read_trace
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.trace.synthetic import Figures, synthetic_workload
-from support import DATA, save
 
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
 CONTEXT = 131_072
 
 
@@ -39,7 +40,7 @@ def cases():
 
 
 def observed(played, folder):
-    saved = save(folder / "query.json", answer(played.series()))
+    (saved := folder / "query.json").write_text(json.dumps(answer(played.series())))
     observation = observe(checked({"metrics": str(saved)}), None)
     return observation, traffic_of(observation.windows)
 

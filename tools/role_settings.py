@@ -64,7 +64,8 @@ _ROLES = {
         TrafficSettings,
         SyntheticSettings,
         also="cluster service_namespace model vllm_version gpu tensor_parallel replicas max_context cpu_size seed "
-        "gpu_memory_utilization tiers nodes gpus_owned peak_concurrency allow_shared_load",
+        "gpu_memory_utilization tiers nodes current concurrency request_rate gpus_owned peak_concurrency "
+        "allow_shared_load",
     ),
 }
 _ORDER = [each.name for each in ALL]

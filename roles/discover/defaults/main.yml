@@ -27,6 +27,15 @@
 # The size of each replica's CPU tier. It takes a number.
 # kvtier_cpu_size: 256Gi
 
+# The concurrent sessions over all replicas, or a list of numbers to compare. The answer is for the highest that can
+# be served, on the fewest replicas. It takes a list.
+# kvtier_concurrency: [16, 32, 64]
+
+# The requests a second over all replicas, or a list of rates to compare, for `assess` to use instead of
+# `kvtier_concurrency`. Requests then arrive at random, whether or not earlier ones have been answered. It takes a
+# list.
+# kvtier_request_rate:
+
 # The random seed of the synthetic workload and of the order of conversations. It takes a number.
 # kvtier_seed: 42
 
@@ -100,6 +109,10 @@
 # The GPU nodes that you have for this model, as in `[{count: 2, gpus: 8, ram: 1Ti}]`. Plans must fit them. It takes a
 # list.
 # kvtier_nodes:
+
+# The service that you run today, with which every plan is compared. Unlike the settings of the same names, it leaves
+# the search open. It takes a mapping.
+# kvtier_current:
 
 # The cluster that you mean, by its API address or its cluster ID. All work on a cluster requires it. It takes text.
 # kvtier_cluster:

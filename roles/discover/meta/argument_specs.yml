@@ -32,6 +32,16 @@ argument_specs:
       kvtier_cpu_size:
         type: raw
         description: The size of each replica's CPU tier. It takes a number. The default is `256Gi`.
+      kvtier_concurrency:
+        type: raw
+        description: The concurrent sessions over all replicas, or a list of numbers to compare. The answer
+          is for the highest that can be served, on the fewest replicas. It takes a list. The default
+          is `[16, 32, 64]`.
+      kvtier_request_rate:
+        type: raw
+        description: The requests a second over all replicas, or a list of rates to compare, for `assess`
+          to use instead of `kvtier_concurrency`. Requests then arrive at random, whether or not earlier
+          ones have been answered. It takes a list.
       kvtier_seed:
         type: raw
         description: The random seed of the synthetic workload and of the order of conversations. It takes
@@ -119,6 +129,10 @@ argument_specs:
         type: raw
         description: 'The GPU nodes that you have for this model, as in `[{count: 2, gpus: 8, ram: 1Ti}]`.
           Plans must fit them. It takes a list.'
+      kvtier_current:
+        type: raw
+        description: The service that you run today, with which every plan is compared. Unlike the settings
+          of the same names, it leaves the search open. It takes a mapping.
       kvtier_cluster:
         type: str
         description: The cluster that you mean, by its API address or its cluster ID. All work on a cluster

@@ -162,6 +162,21 @@ def test_no_purchase_rests_on_a_guess_at_the_reuse(run, tmp_path):
     assert "cannot tell an evicted prompt from a new one" in found["said"]
 
 
+@pytest.mark.parametrize(("hours", "arm"), [(3, "cpu"), (2, "none")])
+def test_prometheus_alone_gives_the_tier_that_is_there_at_its_end(run, tmp_path, hours, arm):
+    def series(name, values, **labels):
+        rows = [[1_793_700_000 + 3600 * n, str(value)] for n, value in enumerate(values)]
+        return {"metric": {"__name__": f"vllm:{name}", "pod": "a", "model_name": SMALL, **labels}, "values": rows}
+
+    history = [series("prompt_tokens_total", [0, 9000, 9900]), series("request_success_total", [0, 90, 99])]
+    history += [series("kv_offload_store_bytes_total", [0, 5, 9][:hours])]
+    history += [series("prompt_tokens_by_source_total", [0, 5, 5 + hours - 2], source="external_kv_transfer")]
+    given = {"gpu": "h100", "tensor_parallel": 1, "request_rate": 2}
+    site = run("", metrics=str(save(tmp_path / "query.json", answer(history))), **given)["site"]
+    assert (site["kvtier_model"], site["kvtier_current"]["arm"]) == (SMALL, arm)
+    assert (site["kvtier_request_rate"], "kvtier_concurrency" in site) == ([2], False)
+
+
 def test_only_its_own_unedited_file_is_replaced(run, tmp_path):
     path = tmp_path / "site.yml"
     with vllm() as url:

@@ -13,6 +13,7 @@ from itertools import product
 from math import log
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..._runtime.common.errors import UserError
 from ..trace.synthetic import PRESETS, Figures, sketch_conversations
 from .traffic import Histogram, Traffic, quantile
 
@@ -172,6 +173,8 @@ def fit_workload(
     output = min(max(1, round(peak.output_tokens)), _LONGEST_ANSWER) if peak.output_tokens else None
     base = Figures(_nearest_preset(context), context=context, output=output)._replace(**typed)  # type: ignore[arg-type]
     context = base.context or context
+    if (base.system_prompt or 0) >= context:
+        raise UserError(f"kvtier_synthetic_system_prompt leaves no room in a mean prompt of {context:,}. Lower it.")
     # vLLM's last edge is the last of 1, 2, 5, 10 and so on that its context reaches.
     limit = max_context or round(max(2 * max(peak.prompts, default=0), 3 * context))
     if peak.gpu_hit_ratio is None or not peak.prompt_tokens:

@@ -148,12 +148,13 @@ def _window(replica: str, series: list[list[Series]], start: float, end: float) 
     if seconds <= 0:
         return None
     after, moments = Scrape(defaultdict(list), end), dict[float, Scrape]()
-    for copies in series:
+    present = ([each for each in copies if each.times[0] <= end and each.times[-1] >= start] for copies in series)
+    for copies in filter(None, present):
         name, labels = copies[0].name, copies[0].labels
         if name in INFOS:
-            # A restart may have changed it. The last that began before the end holds.
-            if begun := [each for each in copies if each.times[0] < end]:
-                after.samples[name].append((max(begun, key=lambda each: min(end, each.times[-1])).labels, 1))
+            # A restart may have changed it. The one that held for longest counts.
+            longest = max(copies, key=lambda each: min(end, each.times[-1]) - max(start, each.times[0]))
+            after.samples[name].append((longest.labels, 1))
         elif name in GAUGES:
             spans = ((each, slice(*each.times.searchsorted([start, end + 1e-3]))) for each in copies)
             seen = {time: value for each, span in spans for time, value in zip(each.times[span], each.values[span])}

@@ -36,11 +36,15 @@ class Observation:
     peak: tuple[float, float] | None = None
     hours: list[tuple[float, list[Window]]] = field(default_factory=list)
     searched_seconds: float = 0
-    # Those that are there at its end.
-    latest: list[Window] = field(default_factory=list)
+    at_the_end: list[Window] = field(default_factory=list)
     # Series without which a sign of pressure could be missed.
     missing: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def latest(self) -> list[Window]:
+        """The replicas that were there last."""
+        return self.at_the_end or self.windows
 
     @property
     def period(self) -> str:
@@ -69,7 +73,7 @@ def _at_the_peak(outline: History, detail: History, source: str, is_partial: boo
         raise UserError(f"{source} has only one sample of each series. Give a longer range, or a shorter step.")
     names = {*detail.names, "time_to_first_token_seconds_count"}
     notes = ["Prometheus warned about its answer, which may lack some replicas or hours."] if is_partial else []
-    latest = outline.windows(outline.end - 1, outline.end) or detail.windows(detail.end - 1, detail.end)
+    latest = outline.windows(outline.end - 1, outline.end)
     searched = max(outline.end, detail.end) - min(outline.start, detail.start)
     return Observation(windows, peak, list(outline.hours()), searched, latest, lacking(names), notes)
 

@@ -25,16 +25,16 @@ GAUGES = (
     "num_requests_waiting_by_reason",
 )
 INFOS = ("cache_config_info", "kv_offload_config_info")
-# Enough to judge an hour.
+# Enough to judge an hour, and to tell which tiers it had.
 OUTLINE = (
     *GAUGES,
-    *("cache_config_info", "prompt_tokens_total", "prompt_tokens_by_source_total", "generation_tokens_total"),
+    *INFOS,
+    *("prompt_tokens_total", "prompt_tokens_by_source_total", "generation_tokens_total"),
     *("num_preemptions_total", "time_to_first_token_seconds_count", "request_success_total"),
-    *("request_queue_time_seconds_sum", "request_queue_time_seconds_count"),
+    *("request_queue_time_seconds_sum", "request_queue_time_seconds_count", "kv_offload_store_bytes_total"),
 )
 DETAIL = (
     *OUTLINE,
-    *("kv_offload_config_info", "kv_offload_store_bytes_total"),
     *("e2e_request_latency_seconds_sum", "e2e_request_latency_seconds_count"),
     *("request_prompt_tokens_bucket", "request_prefill_kv_computed_tokens_bucket"),
     *("time_to_first_token_seconds_bucket", "inter_token_latency_seconds_bucket"),

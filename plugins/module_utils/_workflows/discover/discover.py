@@ -62,7 +62,12 @@ def _add_engine(site: SiteFile, found: Found, settings: Settings) -> None:
             site.unknown.append(f"{PREFIX}{name}, so its default holds.")
 
 
-def _add_workload(site: SiteFile, observation: Observation | None, workload: FittedWorkload | None) -> None:
+def _add_workload(
+    site: SiteFile, settings: Settings, observation: Observation | None, workload: FittedWorkload | None
+) -> None:
+    load = {name: getattr(settings, name) for name in ("concurrency", "request_rate") if is_typed(settings, name)}
+    if load:
+        site.add(TYPED, **load)
     if not (observation and workload):
         cause = "it has served under 20 requests" if observation else "its metrics could not be read"
         site.unknown.append(
@@ -72,6 +77,8 @@ def _add_workload(site: SiteFile, observation: Observation | None, workload: Fit
         return
     when = f"the {observation.period}" if workload.sessions else "all requests since it started"
     values = {name.removeprefix(PREFIX): value for name, value in workload.variables.items()}
+    if load:
+        values.pop("concurrency", None)
     site.add(" ".join([f"A synthetic workload, fitted to {when}.", *workload.summary]), **values)
     site.unknown += [*workload.unknown, *(note for window in observation.windows for note in window.notes)]
     site.unknown += observation.notes
@@ -105,7 +112,7 @@ def _replicas(site: SiteFile, found: Found, settings: Settings, observation: Obs
         return found.servers * (found.server.engines or 1)
     if is_typed(settings, "replicas") and len(settings.replicas) == 1:
         return settings.replicas[0]
-    windows = (observation.latest or observation.windows) if observation else []
+    windows = observation.latest if observation else []
     if not (observation and observation.peak):
         site.unknown.append("Whether it has other replicas than those given. Prometheus would show them all.")
     seen = sum(len(window.after.by_engine("prompt_tokens_total")) for window in windows)
@@ -126,7 +133,7 @@ def _describe(found: Found, settings: Settings, observation: Observation | None)
     replicas = _replicas(site, found, settings, observation)
     context = settings.max_context or found.server.max_context
     workload = fitted_workload(observation, settings, context) if observation else None
-    _add_workload(site, observation, workload)
+    _add_workload(site, settings, observation, workload)
     # Nobody should buy GPUs on a guess at the reuse.
     peak = workload.sessions if workload and workload.is_reuse_known and observation and observation.peak else None
     _add_capacity(site, found, settings, replicas, peak)
@@ -141,10 +148,8 @@ def discover(
     found, observation = _find(settings, environment, cluster), None
     if settings.metrics:
         observation = observe(settings, environment.get("KVTIER_METRICS_TOKEN"), found.labels, found.namespace)
-        # Only the peak was read with the tiers' series, which need not be today's.
-        windows = [*observation.latest[:1], *([] if found.servers else observation.windows[:1])]
         if not found.pages:
-            found = replace(found, server=merged([found.server, *(from_metrics(each.after) for each in windows)]))
+            found = replace(found, server=merged([found.server, from_metrics(observation.latest[0].after)]))
     elif found.pages:
         with about("kvtier_discover"):
             observation = watch(found.pages, settings.metrics_interval)

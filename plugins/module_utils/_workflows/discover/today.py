@@ -13,9 +13,10 @@ from ..._inputs.metrics.workload import FittedWorkload
 from ..._inputs.settings.definitions import Settings
 from ..._inputs.settings.sizing import MAX_CONCURRENCY
 from ..._inputs.settings.tiers import Tier
+from ..._inputs.typed import plain
 from ..._runtime.common import words
 from .found import Found
-from .hardware import is_typed
+from .hardware import TYPED, is_typed
 from .server import NATIVE, from_metrics
 from .site_file import SiteFile
 
@@ -106,6 +107,9 @@ def add_today(
     workload: FittedWorkload | None,
 ) -> None:
     server, tiers = found.server, _tier_names(site, found, settings)
+    if settings.current:
+        site.add(TYPED, current=plain(settings.current))
+        return
     if is_typed(settings, "cpu_size") and not server.cpu_bytes:
         server = replace(server, cpu_bytes=settings.cpu_size)
     current: dict[str, Any] = {
@@ -123,6 +127,9 @@ def add_today(
         )
         return
     current["arm"] = arm_with(tiers) if server.connector else "none"
+    if current["cpu_size"] and (server.cpu_bytes or 0) < 2**30:
+        # kvtier_current takes so small a size for one that lacks its unit.
+        site.add("Today's CPU tier.", cpu_size=current.pop("cpu_size"))
     if server.connector and not server.cpu_bytes:
         site.unknown.append("The CPU tier's size, which this vLLM does not publish. Give kvtier_cpu_size.")
     if server.connector and server.storage is None:
