@@ -29,7 +29,7 @@ def _names(*groups: type[Any], also: str = "") -> set[str]:
 _STORE = _names(ArtifactStoreSettings, also="cluster namespace wait_seconds probe_image image_pull_secret")
 _ASSESS = {each.name for each in ASSESSED} | _STORE | _names(cluster.ClusterSettings, cluster.ClusterProbeSettings)
 _LIVE_SERVICE = _STORE | _names(RunSettings, also="service_name service_namespace")
-_SERVER = _names(serving.ServerSettings)
+_SERVER = _names(serving.ServerSettings, also="retention_age retention_size")
 _INSTALL = _names(cluster.ClusterSettings, cluster.OperatorsSettings)
 _ROLES = {
     "assess": _ASSESS,

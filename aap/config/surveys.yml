@@ -315,15 +315,15 @@ aap_surveys:
         max: 1024
       - variable: kvtier_retention_age
         question_name: kvtier_retention_age
-        question_description: The longest that a block stays on a storage tier, such as 12h or 7d. Leave
-          it blank to use the inventory's value, or else 7d.
+        question_description: The longest that a block stays on a storage tier after it was written, such
+          as 12h or 7d. Leave it blank to use the inventory's value, or else 7d.
         required: false
         type: text
         max: 1024
       - variable: kvtier_retention_size
         question_name: kvtier_retention_size
-        question_description: The most that one volume of a tier may hold. If unset, it is the size of
-          the PVC. Leave it blank to use the inventory's value.
+        question_description: The most that one volume of a tier may hold. If unset, it is 80% of the
+          volume, or with the stock tier all of its PVC. Leave it blank to use the inventory's value.
         required: false
         type: text
         max: 1024
@@ -514,8 +514,8 @@ aap_surveys:
         max: 1024
       - variable: kvtier_retention_age
         question_name: kvtier_retention_age
-        question_description: The longest that a block stays on a storage tier, such as 12h or 7d. Leave
-          it blank to use the inventory's value, or else 7d.
+        question_description: The longest that a block stays on a storage tier after it was written, such
+          as 12h or 7d. Leave it blank to use the inventory's value, or else 7d.
         required: false
         type: text
         max: 1024

@@ -17,6 +17,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.pu
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.governance.record import facts_of
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.host.on_host import host_spec
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.kserve.manifests import Manifests
+from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm.file_tier import as_running
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm.sizes import model_for
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
 from support import FAST_TIER, ROOT, SLOW_TIER, service_for
@@ -53,6 +54,7 @@ def snapshot(name, found):
 def running(spec, gpus, **given):
     """The service that these settings want, while one with this spec runs. Estimates have changed since it started."""
     new = service_for(**given)
+    new = replace(new, settings=as_running(new.settings, spec, {}))
     model, sizes = model_for(new.settings, {**facts_of(new, "1", {}), "tensor_parallel": gpus}, spec, [])
     return replace(new, model=model, kept=sizes)
 

@@ -15,14 +15,16 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ansible_collections.kvtier.offload.plugins.module_utils._deploy.cluster.pods import code_archive
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.host.on_host import host_spec
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm.service import Service
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.client.server import RequestError, Server
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime.supervisor.groups import CODE
 from ansible_collections.kvtier.offload.plugins.module_utils._workflows.benchmark.run import widest_service
 
 from . import models
@@ -42,23 +44,26 @@ def environment(service: Service, **knobs: object) -> dict[str, str]:
     own = {f"NOGPU_{name}": str(value) for name, value in knobs.items()}
     # vLLM warns of each VLLM_ variable that it does not know, such as make's.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("VLLM_")}
-    fixed = {"PYTHONPATH": str(PLUGIN), "PYTHONDONTWRITEBYTECODE": "", "HF_HUB_OFFLINE": "1"}
-    return {**inherited, **service.environment(), **own, **fixed}
+    fixed = {"PYTHONPATH": f"{CODE}:{PLUGIN}", "PYTHONDONTWRITEBYTECODE": "", "HF_HUB_OFFLINE": "1"}
+    # So that its caches can be reset.
+    fixed["VLLM_SERVER_DEV_MODE"] = "1"
+    return {**inherited, **service.environment(CODE), **own, **fixed}
 
 
 def tiny_service(release: str, config: Mapping[str, Any], folder: Path, **settings: object) -> Service:
-    """With its model in `folder` and, unless `tiers` says otherwise, one tier too. Its caches can be reset."""
+    """With its model in `folder` and, unless `tiers` says otherwise, one stock tier too."""
     (folder / "tier").mkdir(parents=True, exist_ok=True)
     given = {
         "vllm_version": release,
         "model": str(models.write(config, folder / "model")),
         "cpu_size": "64Mi",
+        "file_tier": "stock",
         "tiers": [{"name": "nvme", "path": str(folder / "tier")}],
         "vllm_args": "--skip-tokenizer-init --load-format dummy",
         **settings,
     }
     resolved = resolve({f"kvtier_{name}": value for name, value in given.items()}, "localhost", True)
-    return replace(widest_service(resolved), calibrating=True)
+    return widest_service(resolved)
 
 
 @dataclass(frozen=True)
@@ -123,11 +128,13 @@ def running(service: Service, release: str, folder: Path, **knobs: object) -> It
     """A healthy server, which logs to server.log in `folder`."""
     installed = {"command": [str(program(release))], "version": release, "machine": "test"}
     (command,), port = host_spec(service, installed, "127.0.0.1", 0)["commands"], _free_port()
+    (folder / CODE).write_bytes(code_archive())
     with (folder / "server.log").open("wb") as log:
         process = subprocess.Popen(
             # With pdeathsig, the server also ends if its caller is killed.
             ["setpriv", "--pdeathsig", "TERM", *command, "--host", "127.0.0.1", "--port", str(port)],
             env=environment(service, **knobs),
+            cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=subprocess.STDOUT,

@@ -89,7 +89,7 @@ def check(ask, release, model, gpus, file_blocks=1, **settings):
     arguments = through_kserve(for_eval(service.arguments(list(map(str, roots)))))
     found = ask(
         architecture=service.model.architecture.name,
-        environment=service.environment(),
+        environment=service.environment(""),
         arguments=[str(model), "--tensor-parallel-size", str(gpus), *arguments],
     )
     if not geometry.can_offload:

@@ -33,6 +33,8 @@ class Live:
     is_starting: bool = False
     # False if its spec describes a crash, and so is none to go back to.
     is_whole: bool = True
+    # False while replicas of an earlier spec still serve, as after a rollout that was killed.
+    is_settled: bool = True
 
     @property
     def is_running(self) -> bool:
@@ -61,7 +63,7 @@ class Place(Protocol):
         """Whether nothing needs to change."""
 
     def restarts(self, live: Spec, wanted: Spec) -> bool:
-        """Whether the change takes every replica down."""
+        """Whether the change replaces every replica."""
 
     def apply(self, spec: Spec) -> None:
         """Return when it serves that spec, with no replica of an earlier one."""
@@ -79,6 +81,16 @@ class Place(Protocol):
         """With all that was made for it. Whether there was anything."""
 
 
+class Rolling(Protocol):
+    """Replaces the replicas of a place one at a time."""
+
+    def why_not(self, live: Live, wanted: Spec) -> str | None:
+        """The reason for which all must stop together."""
+
+    def to(self, spec: Spec, checks: bool) -> None:
+        """Return when it serves that spec. With `checks`, raise at the first new replica that is not as wanted."""
+
+
 def _text(spec: Spec | None) -> str:
     """Through JSON, or a value that is used twice would be written as an alias."""
     import yaml
@@ -92,6 +104,7 @@ class Change:
     settings: Settings
     say: Callable[[str], None]
     check_mode: bool
+    rolling: Rolling | None = None
 
     def _announce(self, live: Live, interruption: str) -> None:
         self.say(interruption)
@@ -102,7 +115,8 @@ class Change:
                 raise UserError(f"nothing was changed. {interruption} {opt_in}")
             self.say(opt_in)
 
-    def _show(self, live: Live, wanted: Spec) -> None:
+    def _show(self, live: Live, wanted: Spec) -> Rolling | None:
+        """Returns what replaces the replicas in turn, if that is how it goes."""
         before, after = (_text(spec).splitlines() for spec in (live.spec, wanted))
         self.say("\n".join(unified_diff(before, after, "running", "wanted", lineterm="")))
         if not live.is_running:
@@ -111,11 +125,19 @@ class Change:
             self.say("Downtime: none; only the number of replicas changes.")
         else:
             took = f"about {words.duration(live.start_seconds)}, as" if live.start_seconds else "as long as"
+            cold = "GPU, CPU and node-local caches start empty."
+            why_not = self.rolling.why_not(live, wanted) if self.rolling else ""
+            if why_not is None:
+                self._announce(
+                    live,
+                    f"Downtime: none; one replica at a time is out, for {took} the last start took. Its requests get "
+                    f"40 s to finish. {cold}",
+                )
+                return self.rolling
             self._announce(
-                live,
-                f"Downtime: every replica stops, for {took} the last start took. GPU, CPU and node-local caches "
-                "start empty.",
+                live, f"Downtime: every replica stops, for {took} the last start took. {cold} {why_not}".strip()
             )
+        return None
 
     def _start(self, wanted: Spec, check: Callable[[], None]) -> None:
         self.place.apply(wanted)
@@ -125,21 +147,26 @@ class Change:
             self.place.halt()
             raise
 
-    def _apply(self, wanted: Spec, fallback: Spec | None, check: Callable[[], None]) -> None:
+    def _apply(self, wanted: Spec, fallback: Spec | None, check: Callable[[], None], rolling: Rolling | None) -> None:
         try:
-            self._start(wanted, check)
+            if rolling:
+                rolling.to(wanted, checks=True)
+            else:
+                self._start(wanted, check)
         except UserError as failure:
             if fallback is None or fallback == wanted or isinstance(failure, Superseded):
                 raise
             self.say(f"The change failed, so the previous spec goes back. {failure}")
             try:
-                self.place.apply(fallback)
+                if rolling:
+                    rolling.to(fallback, checks=False)
+                else:
+                    self.place.apply(fallback)
             except Superseded:
                 raise
             except UserError as error:
-                raise UserError(
-                    f"THE SERVICE IS DOWN. The change failed: {failure} So did going back: {error}"
-                ) from None
+                harm = "THE SERVICE IS SHORT OF REPLICAS" if rolling else "THE SERVICE IS DOWN"
+                raise UserError(f"{harm}. The change failed: {failure} So did going back: {error}") from None
             raise UserError(f"the change failed, and the previous spec is serving again. {failure}") from None
 
     def _is_already_starting(self, live: Live, wanted: Spec) -> bool:
@@ -176,19 +203,17 @@ class Change:
                 self.place.apply(wanted)
                 check()
             return {"changed": changed}
-        if live:
-            self._show(live, wanted)
+        rolling = self._show(live, wanted) if live else None
         prepare()
         if not self.check_mode:
             # More or fewer of the same servers are no reason to stop those that serve.
             is_new = not (live and live.is_serving) or self.place.restarts(live.spec, wanted)
             # One that is not serving may be what a killed change left, and is no spec to go back to.
-            if live and live.is_serving and live.is_whole and keep_old:
-                self._keep(live.spec)
+            proven = live if live and live.is_serving and live.is_settled else None
+            if proven and proven.is_whole and keep_old:
+                self._keep(proven.spec)
             self._apply(
-                wanted,
-                live.spec if live and live.is_serving else self.place.previous(),
-                check if is_new else lambda: None,
+                wanted, proven.spec if proven else self.place.previous(), check if is_new else lambda: None, rolling
             )
         return {"changed": True, "diff": {"before": _text(live.spec if live else None), "after": _text(wanted)}}
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
+from .._runtime._tier.limits import SPEC, TIER_TYPE, Eviction
+from .._runtime.common.releases import EVICTING
 from .model.layout import KvLayout
 from .settings.tiers import Tier
 
@@ -40,8 +43,18 @@ def block_keys(block_tokens: int | None, geometry: KvLayout) -> dict[str, int]:
     return {key: geometry.blocks_per_file} if key and not geometry.has_equal_blocks else {"block_size": block_tokens}
 
 
-def connector(cpu_bytes: int, block: Mapping[str, int], tiers: Sequence[tuple[Tier, str]]) -> dict[str, Any]:
-    """For each tier, its settings and its directory. CPU alone uses the tiering spec too, for a fair comparison."""
+def evicts(file_tier: str | None, vllm_version: str) -> bool:
+    """Whether storage tiers are the evicting one, given those two settings."""
+    return file_tier == "evicting" if file_tier else vllm_version in EVICTING
+
+
+def connector(
+    cpu_bytes: int, block: Mapping[str, int], tiers: Sequence[tuple[Tier, str]], evictions: Sequence[Eviction] = ()
+) -> dict[str, Any]:
+    """For each tier, its settings and its directory, and its eviction unless it is to be vLLM's own.
+
+    CPU alone uses the tiering spec too, for a fair comparison.
+    """
     files = [
         {
             "type": "fs",
@@ -51,9 +64,11 @@ def connector(cpu_bytes: int, block: Mapping[str, int], tiers: Sequence[tuple[Ti
         }
         for tier, root in tiers
     ]
+    for file, eviction in zip(files, evictions):
+        file.update(type=TIER_TYPE, eviction=asdict(eviction))
     extra = {"spec_name": "TieringOffloadingSpec", "cpu_bytes_to_use": cpu_bytes, "secondary_tiers": files}
     return {
         "kv_connector": "OffloadingConnector",
         "kv_role": "kv_both",
-        "kv_connector_extra_config": {**extra, **block},
+        "kv_connector_extra_config": {**extra, **(SPEC if evictions else {}), **block},
     }

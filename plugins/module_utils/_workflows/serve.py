@@ -11,7 +11,7 @@ from .._analysis.approval import rules
 from .._analysis.finding import refusal, refuse
 from .._analysis.results.gather import gather
 from .._analysis.runs.raw_results import Run
-from .._deploy.change import Change, Live
+from .._deploy.change import Change, Live, Spec
 from .._deploy.cluster.changes import Changes
 from .._deploy.cluster.snapshot import ClusterSnapshot
 from .._deploy.cluster.wait import Waiter
@@ -21,7 +21,9 @@ from .._deploy.host.host import Host
 from .._deploy.host.on_host import HostService, api_key, host_spec
 from .._deploy.kserve import capacity, on_cluster
 from .._deploy.kserve.manifests import Manifests
-from .._deploy.kserve.requirements import obstacles
+from .._deploy.kserve.requirements import eviction_obstacles, obstacles
+from .._deploy.kserve.rollout import Rollout
+from .._deploy.vllm.file_tier import as_running, evictions_of, proof_of
 from .._deploy.vllm.refusals import doubts, exposures, refusals, small_cpu_tier
 from .._deploy.vllm.service import Service, can_serve
 from .._deploy.vllm.sizes import model_for
@@ -29,9 +31,9 @@ from .._deploy.vllm.start_check import check_start
 from .._deploy.vllm.weights import find_weights, pinned
 from .._inputs.configuration import arm_with
 from .._inputs.settings.definitions import Settings
-from .._runtime._tier.layout import retention_name
+from .._runtime._tier.layout import job_spec_of, retention_name
 from .._runtime.common.errors import UserError, about
-from .._runtime.common.objects import ENVIRONMENT, Ref, dig
+from .._runtime.common.objects import ENVIRONMENT, Object, Ref, dig, is_ready
 
 Say = Callable[[str], None]
 
@@ -91,10 +93,25 @@ def _record(change: Change, record: rules.Record) -> bool:
     return _keep_records(change, {"previous": None, **change.place.records(), "current": record})
 
 
-def _check_servers(change: Change, service: Service) -> None:
-    found = (check_start(service, log, change.place.metrics) for log in change.place.server_logs())
+def _check_logs(change: Change, service: Service, logs: list[str]) -> None:
+    found = (check_start(service, log, change.place.metrics) for log in logs)
     for warning in dict.fromkeys(each for warnings in found for each in warnings):
         change.say(f"Warning: {warning}")
+
+
+def _check_on_host(change: Change, place: HostService, service: Service, spec: Spec) -> None:
+    _check_logs(change, service, place.server_logs())
+    for url, evictions in zip(place.urls, () if change.check_mode else evictions_of(spec)):
+        for eviction in evictions:
+            place.prove(proof_of(service, url, eviction))
+
+
+def _check_pods(change: Change, place: on_cluster.ClusterService, service: Service, pods: list[Object]) -> None:
+    _check_logs(change, service, list(map(place.readable_log, pods)))
+    for pod in () if change.check_mode else pods:
+        for evictions in evictions_of({"template": pod["spec"]}):
+            for eviction in evictions:
+                place.prove(pod, proof_of(service, on_cluster.local_url(pod), eviction))
 
 
 def _is_production(settings: Settings, live: Live | None) -> bool:
@@ -111,6 +128,7 @@ def serve_on_host(host: Host) -> dict[str, Any]:
             result = _without_a_spec(change)
         return {**result, "urls": place.urls if settings.service_state == "previous" else []}
     live, earlier = place.live(), place.records().get("current", EMPTY)
+    settings = as_running(settings, live.spec if live else None, {})
     service = wanted_service(settings, host.say, live, earlier["served"])
     leaving = live.spec if live and live.is_running else None
     is_production = _is_production(settings, live)
@@ -124,9 +142,8 @@ def serve_on_host(host: Host) -> dict[str, Any]:
     spec = host_spec(service, vllm, settings.listen, settings.port)
     place.require_volumes(spec)
     with place.changing():
-        result = change.to(
-            spec, check=partial(_check_servers, change, service), is_checked=record["served"] == earlier["served"]
-        )
+        check = partial(_check_on_host, change, place, service, spec)
+        result = change.to(spec, check=check, is_checked=record["served"] == earlier["served"])
     changed = place.mark() | _record(change, record) | result["changed"] | vllm["installed"]
     return {**result, "changed": changed, "urls": place.urls, "model": service.served_name, "arm": service.arm}
 
@@ -135,7 +152,7 @@ def _judged(
     snapshot: ClusterSnapshot, manifests: Manifests, earlier: rules.Record, is_production: bool
 ) -> tuple[rules.Record, list[str]]:
     """Its record, and what the rules hold against it."""
-    settings, service = snapshot.settings, manifests.service
+    settings, service = manifests.service.settings, manifests.service
     shared = (tier for tier in service.tiers if tier.shared)
     copies = {
         tier.name: classes.copies_of(snapshot, str(tier.storage_class), settings.stated_copies) for tier in shared
@@ -149,11 +166,20 @@ def _judged(
     ]
 
 
+def _scheduled(snapshot: ClusterSnapshot) -> Object | None:
+    """The job spec of the retention that `operate` has set up."""
+    settings = snapshot.settings
+    found = snapshot.cluster.get(Ref("CronJob", retention_name(settings.service_name), settings.service_namespace))
+    pod = dig(found, "spec", "jobTemplate", "spec", "template", "spec")
+    return (job_spec_of(pod, "retention") or {}) if pod else None
+
+
 def _present(
-    snapshot: ClusterSnapshot, place: on_cluster.ClusterService, change: Change, hf_token: str | None
+    snapshot: ClusterSnapshot, place: on_cluster.ClusterService, change: Change, rollout: Rollout, hf_token: str | None
 ) -> dict[str, Any]:
-    settings, namespace = snapshot.settings, place.ref.namespace
+    namespace, scheduled = place.ref.namespace, _scheduled(snapshot)
     live, earlier = place.live(), place.records().get("current", EMPTY)
+    settings = as_running(snapshot.settings, live.spec if live else None, scheduled or {})
     service = wanted_service(settings, change.say, live, earlier["served"])
     no_room = capacity.shortage(snapshot, service, [pod["metadata"]["uid"] for pod in place.pods()])
     problems = [*obstacles(snapshot, service, namespace), *filter(None, [no_room])]
@@ -162,15 +188,21 @@ def _present(
         record, unmet = _judged(snapshot, manifests, earlier, _is_production(settings, live))
     except UserError as error:
         raise refusal([*problems, str(error)]) from None
+    problems += eviction_obstacles(snapshot, manifests)
     refuse([*(problems or place.other_releases(manifests.image, service.release)), *unmet])
-    result = change.to(
+    rollout = replace(
+        rollout,
+        check=lambda pod: _check_pods(change, place, service, [pod]),
+        fits=lambda leaving: not capacity.shortage(snapshot, replace(service, replicas=len(leaving)), leaving),
+    )
+    result = replace(change, rolling=rollout).to(
         manifests.spec(),
         lambda: place.prepare(manifests),
-        partial(_check_servers, change, service),
+        lambda: _check_pods(change, place, service, list(filter(is_ready, place.pods()))),
         is_checked=record["served"] == earlier["served"],
     )
     changed = place.mark() | _record(change, record) | result["changed"]
-    if service.tiers and not snapshot.cluster.get(Ref("CronJob", retention_name(service.name), namespace)):
+    if service.tiers and not service.evicts and scheduled is None:
         change.say("Warning: nothing deletes from the storage tiers until the operate playbook has been run.")
     return {**result, "changed": changed, "model": service.served_name, "arm": service.arm}
 
@@ -181,7 +213,8 @@ def serve_on_cluster(snapshot: ClusterSnapshot, wait: Waiter, hf_token: str | No
     # Once in production, a service stays so: a run with other settings must not lift the need for an opt-in.
     labels = {ENVIRONMENT: "production"} if settings.environment == "production" else {}
     place = on_cluster.ClusterService(Changes(cluster, "service", wait.say), wait, name, namespace, {"labels": labels})
-    change = Change(place, settings, wait.say, cluster.check_mode)
+    rollout = Rollout(place, cluster, wait)
+    change = Change(place, settings, wait.say, cluster.check_mode, rollout)
     is_wanted = settings.service_state == "present"
-    result = _present(snapshot, place, change, hf_token) if is_wanted else _without_a_spec(change)
+    result = _present(snapshot, place, change, rollout, hf_token) if is_wanted else _without_a_spec(change)
     return {**result, "urls": list(filter(None, [dig(cluster.get(place.ref), "status", "url")]))}

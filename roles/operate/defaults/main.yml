@@ -51,13 +51,14 @@
 # Opt in to restart or remove a production service. It takes true or false.
 # kvtier_allow_downtime: false
 
-# The longest that a block stays on a storage tier, such as `12h` or `7d`. It takes a number.
+# The longest that a block stays on a storage tier after it was written, such as `12h` or `7d`. It takes a number.
 # kvtier_retention_age: 7d
 
-# The most that one volume of a tier may hold. If unset, it is the size of the PVC. It takes a number.
+# The most that one volume of a tier may hold. If unset, it is 80% of the volume, or with the stock tier all of its
+# PVC. It takes a number.
 # kvtier_retention_size:
 
-# The time between retention runs, up to a quarter of `kvtier_retention_age`. It takes a number.
+# With the stock tier, the time between retention runs, up to a quarter of `kvtier_retention_age`. It takes a number.
 # kvtier_retention_interval: 15m
 
 # `now` also runs retention once, and waits for it. `dry_run` shows what a run would do, and updates only retention's

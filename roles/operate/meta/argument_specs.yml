@@ -59,16 +59,16 @@ argument_specs:
           is `false`.
       kvtier_retention_age:
         type: raw
-        description: The longest that a block stays on a storage tier, such as `12h` or `7d`. It takes
-          a number. The default is `7d`.
+        description: The longest that a block stays on a storage tier after it was written, such as `12h`
+          or `7d`. It takes a number. The default is `7d`.
       kvtier_retention_size:
         type: raw
-        description: The most that one volume of a tier may hold. If unset, it is the size of the PVC.
-          It takes a number.
+        description: The most that one volume of a tier may hold. If unset, it is 80% of the volume, or
+          with the stock tier all of its PVC. It takes a number.
       kvtier_retention_interval:
         type: raw
-        description: The time between retention runs, up to a quarter of `kvtier_retention_age`. It takes
-          a number. The default is `15m`.
+        description: With the stock tier, the time between retention runs, up to a quarter of `kvtier_retention_age`.
+          It takes a number. The default is `15m`.
       kvtier_retention_mode:
         type: str
         description: '`now` also runs retention once, and waits for it. `dry_run` shows what a run would

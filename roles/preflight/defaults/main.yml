@@ -216,6 +216,10 @@
 # Whether vLLM may run the checkpoint's own code, as Nemotron needs. It takes true or false.
 # kvtier_trust_remote_code: false
 
+# The code behind a storage tier: ours, which evicts (docs/tier.md), or vLLM's own. If unset, a service keeps the one
+# it has, and a new one gets `evicting` on the releases that have it. It takes `evicting` or `stock`.
+# kvtier_file_tier:
+
 # More arguments for `vllm serve`. Every configuration gets the same ones. It takes a list.
 # kvtier_vllm_args: []
 
@@ -276,13 +280,14 @@
 # reboot. It takes true or false.
 # kvtier_store_api_key: false
 
-# The longest that a block stays on a storage tier, such as `12h` or `7d`. It takes a number.
+# The longest that a block stays on a storage tier after it was written, such as `12h` or `7d`. It takes a number.
 # kvtier_retention_age: 7d
 
-# The most that one volume of a tier may hold. If unset, it is the size of the PVC. It takes a number.
+# The most that one volume of a tier may hold. If unset, it is 80% of the volume, or with the stock tier all of its
+# PVC. It takes a number.
 # kvtier_retention_size:
 
-# The time between retention runs, up to a quarter of `kvtier_retention_age`. It takes a number.
+# With the stock tier, the time between retention runs, up to a quarter of `kvtier_retention_age`. It takes a number.
 # kvtier_retention_interval: 15m
 
 # `now` also runs retention once, and waits for it. `dry_run` shows what a run would do, and updates only retention's

@@ -113,6 +113,10 @@
 # Whether vLLM may run the checkpoint's own code, as Nemotron needs. It takes true or false.
 # kvtier_trust_remote_code: false
 
+# The code behind a storage tier: ours, which evicts (docs/tier.md), or vLLM's own. If unset, a service keeps the one
+# it has, and a new one gets `evicting` on the releases that have it. It takes `evicting` or `stock`.
+# kvtier_file_tier:
+
 # More arguments for `vllm serve`. Every configuration gets the same ones. It takes a list.
 # kvtier_vllm_args: []
 
@@ -172,6 +176,13 @@
 # Opt in to keep `VLLM_API_KEY` in a file on the host, without which a service that has a key stays down after a
 # reboot. It takes true or false.
 # kvtier_store_api_key: false
+
+# The longest that a block stays on a storage tier after it was written, such as `12h` or `7d`. It takes a number.
+# kvtier_retention_age: 7d
+
+# The most that one volume of a tier may hold. If unset, it is 80% of the volume, or with the stock tier all of its
+# PVC. It takes a number.
+# kvtier_retention_size:
 
 # Who accepted the retention limits, when, and where that is recorded. It takes text.
 # kvtier_retention_review:

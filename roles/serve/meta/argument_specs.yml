@@ -128,6 +128,11 @@ argument_specs:
         type: raw
         description: Whether vLLM may run the checkpoint's own code, as Nemotron needs. It takes true
           or false. The default is `false`.
+      kvtier_file_tier:
+        type: str
+        description: 'The code behind a storage tier: ours, which evicts (docs/tier.md), or vLLM''s own.
+          If unset, a service keeps the one it has, and a new one gets `evicting` on the releases that
+          have it. It takes `evicting` or `stock`.'
       kvtier_vllm_args:
         type: raw
         description: More arguments for `vllm serve`. Every configuration gets the same ones. It takes
@@ -193,6 +198,14 @@ argument_specs:
         type: raw
         description: Opt in to keep `VLLM_API_KEY` in a file on the host, without which a service that
           has a key stays down after a reboot. It takes true or false. The default is `false`.
+      kvtier_retention_age:
+        type: raw
+        description: The longest that a block stays on a storage tier after it was written, such as `12h`
+          or `7d`. It takes a number. The default is `7d`.
+      kvtier_retention_size:
+        type: raw
+        description: The most that one volume of a tier may hold. If unset, it is 80% of the volume, or
+          with the stock tier all of its PVC. It takes a number.
       kvtier_retention_review:
         type: str
         description: Who accepted the retention limits, when, and where that is recorded. It takes text.

@@ -11,7 +11,7 @@ import time
 from itertools import takewhile
 from pathlib import Path
 
-from fake_vllm.files import FileTier
+from fake_vllm.files import EvictingTier, FileTier
 
 GPU_BLOCK_TOKENS = 16
 PREFILL_SECONDS = float(os.environ.get("FAKE_VLLM_PREFILL_SECONDS", "0.0005"))
@@ -56,19 +56,26 @@ class Caches:
         self.gpu_tokens = arguments.num_gpu_blocks_override * GPU_BLOCK_TOKENS
         self.gpu = Lru(self.gpu_tokens // self.block_tokens)
         self.cpu = Lru(connector.get("cpu_bytes_to_use", 0) // self.file_bytes)
-        self.tiers = [FileTier(tier["root_dir"], self.file_bytes) for tier in connector.get("secondary_tiers", [])]
+        self.tiers = [
+            FileTier(tier["root_dir"], self.file_bytes)
+            if "eviction" not in tier
+            else EvictingTier(tier["root_dir"], self.file_bytes, connector["spec_module_path"], tier["eviction"])
+            for tier in connector.get("secondary_tiers", [])
+        ]
         self.computing = threading.Lock()
         self.sources = dict.fromkeys(["local_cache_hit", "external_kv_transfer", "local_compute"], 0)
 
-    def keys(self, prompt: list[int]) -> list[bytes]:
-        keys, size = [HASH_SEED], self.block_tokens
+    def keys(self, prompt: list[int], salt: str) -> list[bytes]:
+        keys, size = [HASH_SEED + salt.encode()], self.block_tokens
         for end in range(size, len(prompt) + 1, size):
             keys.append(hashlib.sha256(keys[-1] + repr(prompt[end - size : end]).encode()).digest())
         return keys[1:]
 
-    def prefill(self, prompt: list[int]) -> tuple[int, bool]:
+    def prefill(self, prompt: list[int], salt: str, parameters: object) -> tuple[int, bool]:
         """How many of its tokens were cached, and whether all their KV was sound."""
-        keys = self.keys(prompt)
+        keys = self.keys(prompt, salt)
+        for tier in self.tiers:
+            tier.see(parameters, keys)
         # The last token is always computed.
         usable = keys[: (len(prompt) - 1) // self.block_tokens]
         sound = self.gpu.load(usable)
@@ -83,5 +90,5 @@ class Caches:
         for cache in (self.gpu, self.cpu):
             cache.store(keys, sound + [True] * len(new))
         for tier in self.tiers:
-            tier.store(new)
+            tier.store(keys, len(sound))
         return cached, all(sound)

@@ -15,7 +15,7 @@ from fake_vllm.caches import Caches
 from fake_vllm.server import Server
 
 # The collection and KServe pass these too.
-IGNORED = ("--revision", "--disable-access-log-for-endpoints", "--shutdown-timeout")
+IGNORED = ("--revision", "--disable-access-log-for-endpoints")
 IGNORED_SWITCHES = ("--enable-prompt-tokens-details", "--enable-ssl-refresh")
 
 
@@ -31,6 +31,7 @@ def parse() -> argparse.Namespace:
     serve.add_argument("--tensor-parallel-size", type=int, default=1)
     serve.add_argument("--gpu-memory-utilization", type=float, default=0.92)
     serve.add_argument("--num-gpu-blocks-override", type=int, default=2**16)
+    serve.add_argument("--shutdown-timeout", type=float, default=0)
     serve.add_argument("--kv-transfer-config", type=json.loads, default={})
     for flag in ("--ssl-certfile", "--ssl-keyfile", *IGNORED):
         serve.add_argument(flag)
@@ -49,12 +50,6 @@ def cpu_tier_file() -> Path:
         sys.exit("OSError: [Errno 14] Bad address")
     path = Path(folder, name)
     path.touch()
-
-    def exit_cleanly(*_: object) -> None:
-        path.unlink()
-        os._exit(0)
-
-    signal.signal(signal.SIGTERM, exit_cleanly)
     return path
 
 
@@ -66,12 +61,21 @@ def main() -> None:
     print(f"Initializing a V1 LLM engine (v{VERSION}) with config: {sys.argv[2:]}")
     caches = Caches(arguments)
     print(f"GPU KV cache size: {caches.gpu_tokens:,} tokens")
+    tier_file = cpu_tier_file() if caches.cpu.slots else None
     if slots := caches.cpu.slots:
-        print(f"Created mmap file {cpu_tier_file()} ({slots * caches.file_bytes / 1e9:.2f} GB)")
+        print(f"Created mmap file {tier_file} ({slots * caches.file_bytes / 1e9:.2f} GB)")
         print(
             f"Created TieringOffloadingManager with primary tier (lru, {slots} blocks) "
             f"and {len(caches.tiers)} secondary tier(s)"
         )
     with Server(arguments, caches) as server:
+
+        def exit_cleanly(*_: object) -> None:
+            server.drain(arguments.shutdown_timeout)
+            if tier_file:
+                tier_file.unlink(missing_ok=True)
+            os._exit(0)
+
+        signal.signal(signal.SIGTERM, exit_cleanly)
         print(f"Starting vLLM server on port {server.server_address[1]}")
         server.serve_forever()

@@ -20,7 +20,7 @@ def chunks(body: Json, caches: Caches) -> Iterator[Json]:
     is_chat = "messages" in body
     prompt = tokens.encode_chat(body["messages"]) if is_chat else body["prompt"]
     count = body.get("max_completion_tokens") or body.get("max_tokens") or 16
-    cached, is_sound = caches.prefill(prompt)
+    cached, is_sound = caches.prefill(prompt, body.get("cache_salt", ""), body.get("kv_transfer_params"))
     chance = random.Random(repr((prompt, is_sound)))
     kind = {"object": "chat.completion.chunk" if is_chat else "text_completion"}
 

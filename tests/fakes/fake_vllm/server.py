@@ -7,6 +7,7 @@ import json
 import os
 import ssl
 import sys
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from itertools import count
@@ -27,10 +28,16 @@ class Server(ThreadingTCPServer):
     def __init__(self, arguments: argparse.Namespace, caches: Caches) -> None:
         super().__init__((arguments.host, arguments.port), Handler)
         self.arguments, self.caches, self.accepted = arguments, caches, count()
+        self.running: set[Handler] = set()
         if arguments.ssl_certfile:
             identity = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             identity.load_cert_chain(arguments.ssl_certfile, arguments.ssl_keyfile)
             self.socket = identity.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+
+    def drain(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.running and time.monotonic() < deadline:
+            time.sleep(0.1)
 
     def metrics(self) -> str:
         config = {
@@ -83,7 +90,11 @@ class Handler(BaseHTTPRequestHandler):
         elif path in pages:
             self.reply(200, pages[path])
         elif path in ("/v1/completions", "/v1/chat/completions"):
-            self.complete(json.loads(body))
+            self.server.running.add(self)
+            try:
+                self.complete(json.loads(body))
+            finally:
+                self.server.running.discard(self)
         elif path == "/reset_prefix_cache" and os.environ.get("VLLM_SERVER_DEV_MODE") == "1":
             caches.gpu.clear()
             if query == "reset_external=true":

@@ -133,7 +133,11 @@ def fake_vllm() -> bytes:
 def real_vllm(tag: str, release: str) -> bytes:
     """The plugin is part of the image, so that manifests need not know of it."""
     files, links = program_of("vllm", vllm_environment(release), VLLM_MOUNT.format(release))
-    return with_environment(tag, bash() | files, links, f"PYTHONPATH={NOGPU_MOUNT}")
+    # Not in the image's PYTHONPATH, which a pod's own replaces.
+    plugin = f"import os, sys; sys.path.append('{NOGPU_MOUNT}'); "
+    plugin += f"os.environ['PYTHONPATH'] = os.environ.get('PYTHONPATH', '{NOGPU_MOUNT}') + ':{NOGPU_MOUNT}'"
+    files = {name: script.replace(b"\n", f"\n{plugin}\n".encode(), 1) for name, script in files.items()}
+    return with_environment(tag, bash() | files, links)
 
 
 def replay() -> bytes:

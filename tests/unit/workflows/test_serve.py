@@ -50,7 +50,7 @@ def test_the_connector_has_every_tier_and_kserve_is_left_nothing_to_get_wrong():
     words = through_kserve(variables_of(spec)["VLLM_ADDITIONAL_ARGS"])
     extra = json.loads(words[words.index("--kv-transfer-config") + 1])["kv_connector_extra_config"]
     assert (extra["spec_name"], extra["cpu_bytes_to_use"], extra["block_size"]) == (
-        "TieringOffloadingSpec",
+        "EvictingSpec",
         100 * 2**30,
         256,
     )

@@ -66,6 +66,8 @@ def warnings(trial: Attempt, duration: float) -> Iterator[str]:
     )
     if put_off:
         yield f"vLLM put off {words.plural(put_off, 'store')} for lack of a free CPU slot: the tier's writes lag."
+    if any(each.stores_skipped for each in trial.troubles):
+        yield "The tier skipped stores, since eviction had made no room: its volume was nearly full, or slow."
     if unpinned:
         yield "The CPU tier could not be pinned, so its copies were slower than they need be."
     blocks, asked = trial.started[0].cpu_blocks, trial.asked

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ..._inputs.configuration import evicts
 from ..._inputs.settings import traffic
 from ..._inputs.settings.definitions import Settings
 from ..._inputs.settings.setting import declared_in
@@ -50,7 +51,18 @@ def assessed_inputs(settings: Settings, kind: str) -> dict[str, Any]:
 
 def measured_inputs(settings: Settings, kind: str) -> dict[str, Any]:
     place = {"host": settings.play.host, "kvtier_cluster": settings.cluster}
-    return {**assessed_inputs(settings, kind), **place, **settings.variables(_SERVER)}
+    is_evicting = evicts(settings.file_tier, settings.vllm_version)
+    tier = {"kvtier_file_tier": "evicting" if is_evicting else "stock"} if settings.tiers else {}
+    limits = settings.variables(("retention_age", "retention_size")) if tier and is_evicting and kind == "trial" else {}
+    return {**assessed_inputs(settings, kind), **place, **settings.variables(_SERVER), **tier, **limits}
+
+
+def with_measured_tier(settings: Settings) -> Settings:
+    """Unless the setting says otherwise, a run goes on with the file tier that it began with."""
+    run = Run(settings.run_dir)
+    stages = (stage for kind in ("calibration", "trial") for stage in run.stages(kind).values())
+    used = next((stage.inputs.get("kvtier_file_tier", "stock") for stage in stages if not stage.output["error"]), None)
+    return replace(settings, file_tier=settings.file_tier or used)
 
 
 def calibration_document(run: Run) -> dict[str, Any] | None:

@@ -99,7 +99,7 @@ class Run:
         stored = self.read(stage)
         if stored is None:
             return False
-        earlier = {"kvtier_vllm_version": FIRST, **stored.inputs}
+        earlier = {"kvtier_vllm_version": FIRST, "kvtier_file_tier": "stock", **stored.inputs}
         for setting, value in inputs.items():
             if earlier.get(setting, value) != value:
                 raise UserError(

@@ -75,6 +75,8 @@ class Troubles:
     unpinned: int
     # Counted only for a release whose wording is unknown.
     any_errors: int | None = None
+    # Times that the evicting tier began to skip stores. An eviction itself is no trouble, and is not logged.
+    stores_skipped: int = 0
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._runtime.common import words
 from ..._runtime.common.errors import UserError
+from ..._runtime.supervisor.groups import CODE
 from ..change import Live, Spec, Superseded
 from ..vllm import logs
 from ..vllm.refusals import is_loopback
@@ -39,17 +40,22 @@ def host_spec(service: Service, vllm: Mapping[str, Any], address: str, first_por
     for replica in range(service.replicas):
         # On a cluster, each replica has a volume of its own for a tier that is not shared.
         parts = [folder if tier.shared else f"{folder}-{replica}" for tier in service.tiers]
+        # The servers run in the group's folder, which also has the code.
+        evictions = [
+            service.eviction(tier, parent, f"eviction-{replica}-{tier.name}.json", tier.size)
+            for tier, parent in zip(service.tiers, owned)
+        ]
         commands.append(
             [
                 *(*vllm["command"], "serve", weights.place, "--served-model-name", service.served_name),
                 *(("--revision", weights.revision) if weights.scheme == "hf" and weights.revision else ()),
                 *("--tensor-parallel-size", str(service.gpus)),
-                *service.arguments([f"{parent}/{part}" for parent, part in zip(owned, parts)]),
+                *service.arguments([f"{parent}/{part}" for parent, part in zip(owned, parts)], evictions),
             ]
         )
     return {
         "commands": commands,
-        "environment": service.environment(),
+        "environment": service.environment(CODE),
         "address": address,
         "first_port": first_port,
         "replicas": service.replicas,
@@ -214,6 +220,9 @@ class HostService:
 
     def metrics(self) -> str:
         return str(self._host.ask("metrics", group=self.group)["page"])
+
+    def prove(self, job_spec: Mapping[str, Any]) -> None:
+        self._host.ask("prove", group=self.group, proof=job_spec, api_key=api_key())
 
     def halt(self) -> None:
         self._host.ask("stop", group=self.group)

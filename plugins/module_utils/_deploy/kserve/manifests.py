@@ -126,18 +126,22 @@ class Manifests:
             if name := self.claim_name(tier):
                 metadata = {**self.metadata(), "name": name}
                 objects.append({"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": self._claim_spec(tier)})
+        if self.has_sidecar or self.service.evicts:
+            code = {**self.metadata(), "name": sidecar.code_name(self.service.name)}
+            objects.append({"kind": "ConfigMap", "metadata": code, **sidecar.code_content()})
         if self.has_sidecar:
-            code, state = sidecar.code_name(self.service.name), layout.state_name(self.service.name)
+            state = {**self.metadata(), "name": layout.state_name(self.service.name)}
             first = {layout.GENERATION: layout.next_generation(None, time.time())}
-            objects += [
-                {"kind": "ConfigMap", "metadata": {**self.metadata(), "name": code}, **sidecar.code_content()},
-                {"kind": "ConfigMap", "metadata": {**self.metadata(), "name": state}, "data": first},
-            ]
+            objects.append({"kind": "ConfigMap", "metadata": state, "data": first})
         return objects
 
     def _arguments(self) -> str:
         """The shell puts the generation in, within quotes, so that a new one is no change of the spec."""
-        *words, last = self.service.arguments(self.roots)
+        evictions = [
+            self.service.eviction(tier, mount_of(n), sidecar.status_file(tier.name), self._claim_bytes(tier))
+            for n, tier in enumerate(self.service.tiers)
+        ]
+        *words, last = self.service.arguments(self.roots, evictions)
         expanded = literal(f"'\"${layout.GENERATION_VARIABLE}\"'")
         return (
             f"{for_eval(words)} {for_eval([last]).replace(_GENERATION, expanded if self.has_sidecar else _GENERATION)}"
@@ -151,6 +155,7 @@ class Manifests:
                 "path": mount_of(n),
                 "bytes": self._claim_bytes(tier),
                 "claim": self.claim_name(tier),
+                **({"status": sidecar.status_file(tier.name)} if service.evicts else {}),
             }
             for n, tier in enumerate(service.tiers)
         ]
@@ -160,7 +165,8 @@ class Manifests:
     def _container(self) -> Object:
         service, settings = self.service, self.service.settings
         # OpenShift's user has no passwd entry, and torch asks for its name.
-        variables = {name: literal(value) for name, value in {"USER": "vllm", **service.environment()}.items()}
+        given = {"USER": "vllm", **service.environment(sidecar.CODE_PATH)}
+        variables = {name: literal(value) for name, value in given.items()}
         variables["VLLM_ADDITIONAL_ARGS"] = self._arguments()
         resources = {GPU: str(service.gpus), "memory": _mebibytes(service.memory_bytes)}
         disk = {"ephemeral-storage": _mebibytes(service.download_bytes)} if service.download_bytes else {}
@@ -233,6 +239,8 @@ class Manifests:
         }
         if self.has_sidecar:
             sidecar.attach(pod, self._sidecar_spec(), self.image)
+        if service.evicts:
+            sidecar.give_code(pod, service.name)
         if service.calibrating:
             # The gateway would pass its development endpoints on.
             del spec["router"]

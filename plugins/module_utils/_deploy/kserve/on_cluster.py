@@ -1,4 +1,4 @@
-"""A service on OpenShift AI. KServe's rollout can say Ready with the old pods serving, so ours stops first."""
+"""A service on OpenShift AI. KServe can say Ready with the old pods serving, so we go by the pods themselves."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._runtime._tier.layout import GENERATION, STOP, began, is_stopped, state_name
+from ..._runtime.common import podlog
 from ..._runtime.common.clock import seconds_of
 from ..._runtime.common.errors import UserError
 from ..._runtime.common.objects import (
@@ -47,11 +48,12 @@ from .manifests import SPEC_HASH, Manifests, workload_labels
 PURGING = "kvtier.offload/purging"
 PORT = 8000
 _SCHEDULER = "llminferenceservice-router-scheduler"
-# From within the pod, where the certificate's name does not apply.
+# From within the pod, where the certificate's name does not apply. It takes a URL, and what to post to it.
 _READ_PAGE = (
     "import ssl, sys, urllib.request as web; handlers = web.ProxyHandler({}), "
     "web.HTTPSHandler(context=ssl._create_unverified_context()); "
-    "print(web.build_opener(*handlers).open(sys.argv[1], timeout=30).read().decode())"
+    "asked = web.Request(sys.argv[1], sys.argv[2].encode() or None, {'Content-Type': 'application/json'}); "
+    "print(web.build_opener(*handlers).open(asked, timeout=50).read().decode())"
 )
 
 
@@ -59,13 +61,13 @@ def manifests_for(snapshot: ClusterSnapshot, service: Service, namespace: str, h
     return Manifests(service, namespace, vllm_image(snapshot), products(snapshot), hf_token)
 
 
-def _spec_hash(pod_spec: Object | None) -> str | None:
+def spec_hash(pod_spec: Object | None) -> str | None:
     variables = (each for container in dig(pod_spec, "containers", default=[]) for each in container.get("env", []))
     return next((each.get("value") for each in variables if each["name"] == SPEC_HASH), None)
 
 
 def _identity(spec: Spec) -> tuple[object, ...]:
-    return _spec_hash(spec["template"]), spec.get("replicas")
+    return spec_hash(spec["template"]), spec.get("replicas")
 
 
 def server_of(pod_spec: Object) -> Object:
@@ -74,6 +76,10 @@ def server_of(pod_spec: Object) -> Object:
 
 def scheme_of(pod: Object) -> str:
     return str(dig(server_of(pod["spec"]), "readinessProbe", "httpGet", "scheme", default="HTTPS").lower())
+
+
+def local_url(pod: Object) -> str:
+    return f"{scheme_of(pod)}://127.0.0.1:{PORT}"
 
 
 def restarts_of(pod: Object) -> int:
@@ -107,7 +113,7 @@ class ClusterService:
         self._changes, self._cluster, self._wait = changes, changes.cluster, wait
         self.ref = Ref("LLMInferenceService", name, namespace)
         self._kept = Ref("ConfigMap", f"{name}-previous", namespace)
-        self._download_seconds = 0.0
+        self.download_seconds = 0.0
         self._records = Ref("ConfigMap", f"{name}-record", namespace)
         self._metadata: Mapping[str, Object] = metadata or {}
 
@@ -139,29 +145,38 @@ class ClusterService:
                         raise
         return logs.scrub("".join(dict.fromkeys(parts)))
 
-    def _readable_log(self, pod: Object) -> str:
+    def readable_log(self, pod: Object) -> str:
         with suppress(ApiError):
             return self.log(pod)
         return ""
 
     def server_logs(self) -> list[str]:
-        return [self._readable_log(pod) for pod in self.pods() if is_ready(pod)]
+        return [self.readable_log(pod) for pod in self.pods() if is_ready(pod)]
 
     def metrics(self) -> str:
         pod = next(filter(is_ready, self.pods()), None)
         if pod is None:
             raise UserError(f"{self.ref} has no ready pod whose metrics could be read. Run this again.")
-        url = f"{scheme_of(pod)}://127.0.0.1:{PORT}/metrics"
-        return self._cluster.execute(pod, "main", ("python3", "-c", _READ_PAGE, url))
+        return self.page(pod, "/metrics")
+
+    def page(self, pod: Object, path: str, posted: object = None) -> str:
+        """Empty unless the server answers."""
+        body = json.dumps(posted) if posted else ""
+        return self._cluster.execute(pod, "main", ("python3", "-c", _READ_PAGE, local_url(pod) + path, body))
+
+    def prove(self, pod: Object, job_spec: Object) -> None:
+        log = self._cluster.execute(pod, "main", ("python3", "-m", "kvtier._tier.proof", json.dumps(job_spec)))
+        if not podlog.has_result(log):
+            raise UserError(f"{ref(pod)}: {podlog.last_line(log) or 'the proof of its tier did not run.'}")
 
     def other_releases(self, image: str, release: Release) -> list[str]:
         """What a pod that runs this image already says against it."""
         pods = [pod for pod in self.pods() if is_ready(pod) and server_of(pod["spec"])["image"] == image]
-        builds = filter(None, (logs.build(self._readable_log(pod)) for pod in pods[:1]))
+        builds = filter(None, (logs.build(self.readable_log(pod)) for pod in pods[:1]))
         return list(filter(None, (other_release(build, release.version, f"the image {image}") for build in builds)))
 
     def prepare(self, manifests: Manifests) -> bool:
-        before, self._download_seconds = len(self._changes.diffs), manifests.service.download_seconds
+        before, self.download_seconds = len(self._changes.diffs), manifests.service.download_seconds
         self._changes.ensure(restricted_namespace(self.ref.namespace))
         for wanted in manifests.companions():
             if found := self._cluster.get(ref(wanted)):
@@ -193,6 +208,7 @@ class ClusterService:
             is_starting=not ready and any(map(_is_alive, pods)),
             is_production=labels_of(found).get(ENVIRONMENT) == "production",
             start_seconds=max(map(_start_seconds, ready), default=None),
+            is_settled={spec_hash(pod["spec"]) for pod in ready} <= {spec_hash(found["spec"].get("template"))},
         )
 
     def previous(self) -> Spec | None:
@@ -212,13 +228,13 @@ class ClusterService:
         self._changes.converge({**self._named(self._records), "data": {"records.json": json.dumps(records, indent=1)}})
 
     def agrees(self, live: Spec, wanted: Spec) -> bool:
-        running = {_spec_hash(pod["spec"]) for pod in self.pods() if _is_alive(pod)}
-        return bool(overlay(live, wanted) == live) and running <= {_spec_hash(wanted["template"])}
+        running = {spec_hash(pod["spec"]) for pod in self.pods() if _is_alive(pod)}
+        return bool(overlay(live, wanted) == live) and running <= {spec_hash(wanted["template"])}
 
     def restarts(self, live: Spec, wanted: Spec) -> bool:
         return not self.agrees(live, {**wanted, "replicas": live.get("replicas")})
 
-    def _serving(self, spec: Spec, settled: set[str]) -> Goal:
+    def serving(self, spec: Spec, settled: set[str]) -> Goal:
         """`settled` are the pods that were serving before, whose past restarts are no failure of this change."""
         rollout = Expectation("Deployment", f"{self.ref.name}-kserve", self.ref.namespace, until="`false`")
 
@@ -229,7 +245,8 @@ class ClusterService:
             if is_stopped(found) or _identity(found["spec"]) != _identity(spec):
                 raise Superseded
             view = current(found)
-            fresh = [pod for pod in pods if is_ready(pod) and _spec_hash(pod["spec"]) == _spec_hash(spec["template"])]
+            ours = [pod for pod in pods if spec_hash(pod["spec"]) == spec_hash(spec["template"])]
+            fresh = list(filter(is_ready, ours))
             if dig(view, "conditions", "Ready", "status") == "True" and len(fresh) == len(pods) == spec["replicas"]:
                 return State("ready", done=True, found=[found])
             why = dig(view, "conditions", "Ready", "message") or describe(view)
@@ -237,7 +254,10 @@ class ClusterService:
                 rollout.goal(self._cluster).look(),
                 summary=f"{len(fresh)} of {spec['replicas']} ready; {why.rstrip('.')}",
             )
-            crashed = next((pod for pod in pods if restarts_of(pod) and name_of(pod) not in settled), None)
+            started = (
+                pod for pod in ours if name_of(pod) not in settled and not dig(pod, "metadata", "deletionTimestamp")
+            )
+            crashed = next(filter(restarts_of, started), None)
             if crashed and not state.fatal:
                 return replace(state, fatal=f"{ref(crashed)} stopped. {logs.last_words(self.log(crashed))}")
             return state
@@ -263,7 +283,7 @@ class ClusterService:
 
     def resume(self) -> None:
         self._cluster.update(self.ref, _unstop)
-        self._wait([self._serving(dig(self._cluster.get(self.ref), "spec"), set())])
+        self._wait([self.serving(dig(self._cluster.get(self.ref), "spec"), set())])
 
     def apply(self, spec: Spec) -> None:
         def change(found: Object) -> None:
@@ -281,7 +301,7 @@ class ClusterService:
                 self.halt()
             self._cluster.update(self.ref, change)
         try:
-            replace(self._wait, timeout=self._wait.timeout + self._download_seconds)([self._serving(spec, settled)])
+            replace(self._wait, timeout=self._wait.timeout + self.download_seconds)([self.serving(spec, settled)])
         except Superseded:
             raise
         except UserError:

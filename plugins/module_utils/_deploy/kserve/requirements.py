@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._analysis.finding import Finding
-from ..._runtime.common.objects import Ref, dig
+from ..._runtime._tier.layout import KEEPER, claims_of
+from ..._runtime.common.objects import Ref, dig, is_active, labels_of, ref
 from ..._runtime.probe.bucket import ACCESS_KEY, SECRET_KEY
 from ..cluster.ceph import missing_drivers
 from ..cluster.gateway import GATEWAY, admits
@@ -14,6 +15,7 @@ from ..cluster.snapshot import ClusterSnapshot
 from ..vllm.service import Service
 from .capacity import gpu_nodes
 from .image import named_other_release
+from .manifests import Manifests, workload_labels
 
 # On a service account that reaches AWS with no keys.
 _ROLE = "eks.amazonaws.com/role-arn"
@@ -66,3 +68,16 @@ def _storage(snapshot: ClusterSnapshot, service: Service, namespace: str) -> Ite
 def obstacles(snapshot: ClusterSnapshot, service: Service, namespace: str) -> list[str]:
     """What the cluster lacks for this service. Free GPUs and memory are checked in `capacity`."""
     return [*_platform(snapshot, namespace), *map(str, _storage(snapshot, service, namespace))]
+
+
+def eviction_obstacles(snapshot: ClusterSnapshot, manifests: Manifests) -> Iterator[str]:
+    service, namespace = manifests.service, manifests.namespace
+    if not service.evicts:
+        return
+    if denied := snapshot.cluster.denied([("create", "Pod", namespace, "exec")]):
+        yield f"This account may not {denied} in {namespace}, and so cannot prove the tier. Make it an admin there."
+    claims = set(map(manifests.claim_name, service.tiers))
+    for pod in filter(is_active, snapshot.cluster.list("Pod", namespace)):
+        is_ours = workload_labels(service.name).items() <= labels_of(pod).items() or KEEPER in labels_of(pod)
+        if claims_of(pod) & claims and not is_ours:
+            yield f"{ref(pod)} has the cache mounted, and files must not be evicted under a stock vLLM. Remove it."

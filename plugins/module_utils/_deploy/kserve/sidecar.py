@@ -1,4 +1,4 @@
-"""What a lasting service's pods carry for retention and the tier metrics, so that `operate` restarts nothing."""
+"""What pods carry for the evicting tier, retention and the tier metrics, so that `operate` restarts nothing."""
 
 from __future__ import annotations
 
@@ -11,6 +11,14 @@ from ..._runtime.common.objects import Object
 from ..cluster.pods import CONTAINER_SECURITY, code_archive, literal
 
 _CODE, _ARCHIVE, _RUN = "/kvtier/code", "kvtier.zip", str(PurePosixPath(layout.PIN_FILE).parent)
+CODE_PATH = f"{_CODE}/{_ARCHIVE}"
+_CODE_MOUNT = {"name": "kvtier-code", "mountPath": _CODE, "readOnly": True}
+_RUN_MOUNT = {"name": "kvtier-run", "mountPath": _RUN}
+_RUN_VOLUME = {"name": "kvtier-run", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}}
+
+
+def status_file(tier: str) -> str:
+    return f"{_RUN}/eviction-{tier}.json"
 
 
 def code_name(service: str) -> str:
@@ -31,12 +39,12 @@ def running(module: str, job_spec: Object, image: str, mounts: list[Object]) -> 
         "image": image,
         "command": ["python3", "-m", f"kvtier._tier.{module}", literal(json.dumps(job_spec, sort_keys=True))],
         "env": [
-            {"name": "PYTHONPATH", "value": f"{_CODE}/{_ARCHIVE}"},
+            {"name": "PYTHONPATH", "value": CODE_PATH},
             {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"},
         ],
         # No CPU limit: throttling would be measured as the storage's latency.
         "resources": {"requests": {"cpu": "10m", "memory": "64Mi"}, "limits": {"memory": "1Gi"}},
-        "volumeMounts": [{"name": "kvtier-code", "mountPath": _CODE, "readOnly": True}, *mounts],
+        "volumeMounts": [_CODE_MOUNT, *mounts],
         "securityContext": CONTAINER_SECURITY,
     }
 
@@ -49,7 +57,7 @@ def attach(pod: Object, job_spec: Object, image: str) -> None:
     ]
     mounts += [
         {"name": "kvtier-state", "mountPath": layout.STATE_FOLDER, "readOnly": True},
-        {"name": "kvtier-run", "mountPath": _RUN, "readOnly": True},
+        {**_RUN_MOUNT, "readOnly": True},
     ]
     sidecar = {"name": layout.SIDECAR, **running("exporter", job_spec, image, mounts)}
     sidecar["env"].append(
@@ -60,12 +68,18 @@ def attach(pod: Object, job_spec: Object, image: str) -> None:
     pod["volumes"] += [
         code_volume(job_spec["service"]),
         {"name": "kvtier-state", "configMap": {"name": state}},
-        {"name": "kvtier-run", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}},
+        _RUN_VOLUME,
     ]
     if any(tier["claim"] for tier in job_spec["tiers"]):
         source = {"configMapKeyRef": {"name": state, "key": layout.GENERATION}}
         server["env"].append({"name": layout.GENERATION_VARIABLE, "valueFrom": source})
-        server["volumeMounts"] = [{"name": "kvtier-run", "mountPath": _RUN}]
+        server["volumeMounts"] = [_RUN_MOUNT]
         # The server's own word for the generation that it got. A hook that failed would kill it.
         tell = f'echo "${layout.GENERATION_VARIABLE}" > {layout.PIN_FILE} || true'
         server["lifecycle"] = {"postStart": {"exec": {"command": ["sh", "-c", tell]}}}
+
+
+def give_code(pod: Object, service: str) -> None:
+    """For the evicting tier, the server itself gets our code and a place for its status files."""
+    pod["volumes"] += [each for each in (code_volume(service), _RUN_VOLUME) if each not in pod["volumes"]]
+    pod["containers"][0]["volumeMounts"] = [_CODE_MOUNT, _RUN_MOUNT]

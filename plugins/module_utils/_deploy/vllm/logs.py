@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ..._runtime._tier.budget import SKIPPING
 from ..._runtime.common.releases import Release
 
 _SECRETS = re.compile(r"\bhf_[A-Za-z0-9]{20,}|(?<=Bearer )[\w.~+/=-]+|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)")
@@ -57,6 +58,7 @@ def troubles(log: str, release: Release) -> dict[str, int]:
         "io_errors": release.log_io_errors,
         "stores_put_off": release.log_stores_put_off,
         "unpinned": release.log_unpinned,
+        **({"stores_skipped": SKIPPING} if SKIPPING in log else {}),
         **({} if release.is_known else {"any_errors": r"\bERROR \d"}),
     }
     return {name: len(re.findall(pattern, log)) for name, pattern in patterns.items()}

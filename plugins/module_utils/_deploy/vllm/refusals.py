@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import ip_address
 
+from ..._runtime._tier.limits import KEPT_SHARE
 from ..._runtime.common import words
-from ..._runtime.common.releases import cannot_offload, wrong_answers
+from ..._runtime.common.releases import EVICTING, cannot_offload, wrong_answers
 from ..._runtime.common.vllm import PEER_TO_PEER, flag_of, flag_value
 from .service import Service
 
@@ -104,8 +105,24 @@ def _model(service: Service) -> Iterator[str]:
         yield f"kvtier_max_context is above the model's own {longest:,} tokens, which vLLM refuses. Lower it."
 
 
+def _file_tier(service: Service) -> Iterator[str]:
+    if not service.evicts:
+        return
+    if service.release.version not in EVICTING:
+        yield (
+            f"The evicting tier runs on vLLM {words.series(EVICTING)}, not {service.release.version}. Run one of "
+            "those, or set kvtier_file_tier to stock."
+        )
+    size, longest = service.settings.retention_size, service.model.geometry.longest_prompt_bytes
+    if size and KEPT_SHARE * size < longest:
+        yield (
+            f"kvtier_retention_size is {words.size(size)}, so the tier could not keep the longest prompt's cache. "
+            f"Give {words.size(1.05 * longest / KEPT_SHARE)} or more, or lower kvtier_max_context."
+        )
+
+
 def refusals(service: Service) -> list[str]:
-    return list(dict.fromkeys([*_arguments(service), *_environment(service), *_model(service)]))
+    return list(dict.fromkeys([*_arguments(service), *_environment(service), *_model(service), *_file_tier(service)]))
 
 
 def is_loopback(address: str) -> bool:

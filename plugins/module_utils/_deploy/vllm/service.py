@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..._analysis.runs.raw_results import digest
-from ..._inputs.configuration import block_keys, connector, tiers_in
+from ..._inputs.configuration import block_keys, connector, evicts, tiers_in
 from ..._inputs.model.headroom import most_requests
 from ..._inputs.model.model import Model
 from ..._inputs.replica import memory_bytes, shm_bytes
 from ..._inputs.settings.definitions import Settings
 from ..._inputs.settings.tiers import Tier
+from ..._runtime._tier.limits import Eviction
 from ..._runtime.client.smoke_test import shape_of
 from ..._runtime.common.errors import UserError, about, suggestion
 from ..._runtime.common.releases import Release
@@ -67,6 +68,15 @@ class Service:
     @property
     def tiers(self) -> list[Tier]:
         return tiers_of(self.arm, self.settings)
+
+    @property
+    def evicts(self) -> bool:
+        return bool(self.tiers) and evicts(self.settings.file_tier, self.release.version)
+
+    @property
+    def vocabulary(self) -> int:
+        config = self.model.source.config
+        return int((config.get("text_config") or config).get("vocab_size") or config["vocab_size"])
 
     @property
     def release(self) -> Release:
@@ -132,7 +142,12 @@ class Service:
         parts = [self.weights.identity, self.model.source.config, geometry.tensor_parallel, geometry.kv_cache_dtype]
         return f"model-{digest([*parts, geometry.file_bytes, build, settings.vllm_args, settings.vllm_env])[:16]}"
 
-    def arguments(self, roots: Sequence[str]) -> list[str]:
+    def eviction(self, tier: Tier, folder: str, status: str, volume_bytes: float | None) -> Eviction:
+        """A calibration times single prompts, which a small limit would not hold."""
+        size = None if self.calibrating else self.settings.retention_size
+        return Eviction(tier.name, folder, status, self.settings.retention_age, size, int(volume_bytes or 0) or None)
+
+    def arguments(self, roots: Sequence[str], evictions: Sequence[Eviction] = ()) -> list[str]:
         """Besides the model, its name, the port and the GPU count, which KServe passes itself."""
         settings, geometry = self.settings, self.model.geometry
         words = [
@@ -146,17 +161,22 @@ class Service:
             *settings.vllm_args,
         ]
         if self.cpu_bytes:
-            config = connector(self.cpu_bytes, self.block_keys, list(zip(self.tiers, roots)))
+            config = connector(
+                self.cpu_bytes, self.block_keys, list(zip(self.tiers, roots)), evictions if self.evicts else ()
+            )
             words += ["--kv-transfer-config", json.dumps(config, separators=(",", ":"))]
         return words
 
-    def environment(self) -> dict[str, str]:
+    def environment(self, code: str) -> dict[str, str]:
+        """`code` is where the server finds the zip file of our runtime layer."""
         # Without one fixed seed, replicas and restarts name the same block differently.
         fixed = {
             "PYTHONHASHSEED": "0",
             "VLLM_LOGGING_LEVEL": "INFO",
             "VLLM_SERVER_DEV_MODE": str(int(self.calibrating)),
         }
+        if self.evicts:
+            fixed["PYTHONPATH"] = ":".join(filter(None, [code, self.settings.vllm_env.get("PYTHONPATH")]))
         return {"VLLM_NO_USAGE_STATS": "1", **self.settings.vllm_env, **fixed}
 
 

@@ -61,13 +61,18 @@ def _record(value: object) -> str | None:
 @dataclass(frozen=True)
 class OperationSettings:
     retention_age: float = setting(
-        _age, "7d", "The longest that a block stays on a storage tier, such as `12h` or `7d`."
+        _age, "7d", "The longest that a block stays on a storage tier after it was written, such as `12h` or `7d`."
     )
     retention_size: int | None = setting(
-        _size, None, "The most that one volume of a tier may hold. If unset, it is the size of the PVC."
+        _size,
+        None,
+        "The most that one volume of a tier may hold. If unset, it is 80% of the volume, or with the stock "
+        "tier all of its PVC.",
     )
     retention_interval: int = setting(
-        _interval, "15m", "The time between retention runs, up to a quarter of `kvtier_retention_age`."
+        _interval,
+        "15m",
+        "With the stock tier, the time between retention runs, up to a quarter of `kvtier_retention_age`.",
     )
     retention_mode: str = setting(
         one_of("schedule", "now", "dry_run"),

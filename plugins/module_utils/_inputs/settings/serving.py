@@ -57,6 +57,12 @@ class ServerSettings:
     trust_remote_code: bool = setting(
         values.boolean, False, "Whether vLLM may run the checkpoint's own code, as Nemotron needs."
     )
+    file_tier: str | None = setting(
+        one_of("evicting", "stock"),
+        None,
+        "The code behind a storage tier: [ours, which evicts](tier.md), or vLLM's own. If unset, a service keeps the "
+        "one it has, and a new one gets `evicting` on the releases that have it.",
+    )
     vllm_args: list[str] = setting(
         words_of, [], "More arguments for `vllm serve`. Every configuration gets the same ones."
     )

@@ -17,11 +17,14 @@ import time
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from ..common.mounts import inode_limit
 from . import layout, series, tree
+from .status import Status
 
 PROBE_SECONDS = 5
 _PROBE_FILES = 4
@@ -85,20 +88,13 @@ class Probe:
         if not (usage := self.usage):
             return {}
         used = (usage.f_blocks - usage.f_bfree) * usage.f_frsize
-        # CephFS has no limit on inodes, and says so with a free count of -1 or 0.
-        has_limit = 0 < usage.f_ffree <= usage.f_files or (usage.f_ffree == 0 and not _is_ceph(self._volume))
+        inodes = inode_limit(self._volume, usage)
         return {
             series.USED_BYTES: used,
             series.CAPACITY_BYTES: used + usage.f_bavail * usage.f_frsize,
-            series.USED_INODES: usage.f_files - usage.f_ffree * has_limit,
-            series.CAPACITY_INODES: usage.f_files * has_limit,
+            series.USED_INODES: usage.f_files - usage.f_ffree * bool(inodes),
+            series.CAPACITY_INODES: inodes,
         }
-
-
-def _is_ceph(volume: Path) -> bool:
-    """From the table of mounts, which answers even when the volume does not."""
-    mounts = (line.split() for line in Path("/proc/mounts").read_text().splitlines())
-    return any(place == str(volume) and "ceph" in kind for _source, place, kind, *_rest in mounts)
 
 
 def _text(path: Path) -> str | None:
@@ -116,31 +112,36 @@ class Exporter:
     def tick(self) -> list[threading.Thread]:
         return [probe.tick(time.monotonic() < self._watched_until) for probe in self.probes.values()]
 
-    def _samples(self, metric: series.Series, tier: str, probe: Probe) -> Iterator[str]:
+    def _samples(self, metric: series.Series, tier: str, probe: Probe, status: Status | None) -> Iterator[str]:
         labels = f'{series.SERVICE_LABEL}="{self._job_spec["service"]}",{series.TIER_LABEL}="{tier}"'
         key = {series.RETENTION_SUCCESS: layout.SUCCESS, series.RETENTION_INTERVAL: layout.INTERVAL}.get(metric)
         if metric is series.PROBE_READ:
-            total = 0
-            for edge, count in zip((*series.PROBE_BUCKETS, "+Inf"), list(probe.counts)):
-                total += count
-                yield f'{metric.name}_bucket{{{labels},le="{edge}"}} {total}'
-            yield f"{metric.name}_count{{{labels}}} {total}"
-            yield f"{metric.name}_sum{{{labels}}} {probe.seconds}"
+            yield from series.histogram(metric, labels, series.PROBE_BUCKETS, probe.counts, probe.seconds)
         elif key and (value := _text(self._state / key) or "").isdecimal():
             yield f"{metric.name}{{{labels}}} {value}"
         elif metric in (gauges := probe.gauges()):
             yield f"{metric.name}{{{labels}}} {gauges[metric]}"
+        elif status:
+            yield from status.samples(metric, labels)
+
+    def _statuses(self) -> dict[str, Status]:
+        return {tier["name"]: Status.read(tier["status"]) for tier in self._job_spec["tiers"] if "status" in tier}
 
     def metrics(self) -> str:
         self._watched_until, lines = time.monotonic() + _WATCHED_SECONDS, []
-        for metric in series.ALL:
+        statuses = self._statuses()
+        for metric in (*series.ALL, *(series.EVICTING if statuses else ())):
             lines += [f"# HELP {metric.name} {metric.help}", f"# TYPE {metric.name} {metric.kind}"]
-            lines += [line for tier, probe in self.probes.items() for line in self._samples(metric, tier, probe)]
+            for tier, probe in self.probes.items():
+                lines += self._samples(metric, tier, probe, statuses.get(tier))
         return "\n".join(lines) + "\n"
 
     def state(self) -> str:
         used = {tier: probe.gauges().get(series.USED_BYTES) for tier, probe in self.probes.items()}
         return json.dumps({"generation": _text(self._pin), "volume_bytes": used})
+
+    def eviction(self) -> str:
+        return json.dumps({tier: asdict(status) for tier, status in self._statuses().items()})
 
     def usage(self) -> str:
         """Of the cache alone, on each node-local volume."""
@@ -157,7 +158,12 @@ class Exporter:
 
 
 def listen(exporter: Exporter, address: str, port: int) -> ThreadingHTTPServer:
-    pages = {"/metrics": exporter.metrics, "/state": exporter.state, "/usage": exporter.usage}
+    pages = {
+        "/metrics": exporter.metrics,
+        "/state": exporter.state,
+        "/usage": exporter.usage,
+        "/eviction": exporter.eviction,
+    }
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10

@@ -50,7 +50,7 @@ def job_spec_of(pod_spec: Mapping[str, Any], name: str = SIDECAR) -> dict[str, A
     """What a container of ours was told.
 
     A sidecar's job spec has the `service`, its model's `folder`, `file_bytes`, and `tiers`: each with its `name`,
-    `path`, `bytes` and, if it is shared, its PVC's name as `claim`.
+    `path`, `bytes` and, if it is shared, its PVC's name as `claim`. An evicting tier also has its `status` file.
     """
     for container in pod_spec.get("containers", []):
         if container["name"] == name:
@@ -59,6 +59,11 @@ def job_spec_of(pod_spec: Mapping[str, Any], name: str = SIDECAR) -> dict[str, A
             except (LookupError, TypeError, ValueError):
                 return None
     return None
+
+
+def rotated_tiers(job_spec: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    """Those of a sidecar's job spec that do not evict."""
+    return [tier for tier in (job_spec or {}).get("tiers", []) if "status" not in tier]
 
 
 def is_stopped(service: object) -> bool:

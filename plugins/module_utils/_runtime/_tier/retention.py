@@ -118,7 +118,7 @@ class Retention:
         return None
 
     def _why_rotate(self, wanted: Mapping[str, Any], generation: str, since: int, rest_until: float) -> Iterator[str]:
-        for claim in filter(None, (tier["claim"] for tier in wanted["tiers"])):
+        for claim in filter(None, (tier["claim"] for tier in layout.rotated_tiers(wanted))):
             if claim not in self._roots:
                 raise UserError(f"the service has a new volume, {claim}. Run the operate playbook again.")
             used = tree.used_bytes(self._roots[claim], wanted["folder"], generation)
@@ -129,7 +129,7 @@ class Retention:
 
     def _why_replace(self, pod: Object, rest_until: float) -> str | None:
         """For its node-local volumes, which go with it."""
-        tiers = [tier for tier in (job_spec_of(pod["spec"]) or {}).get("tiers", []) if not tier["claim"]]
+        tiers = [tier for tier in layout.rotated_tiers(job_spec_of(pod["spec"])) if not tier["claim"]]
         if tiers and self._is_old(made_at(pod)) and pod["status"].get("phase") != "Pending":
             return f"it is {words.span(time.time() - made_at(pod))} old"
         if not tiers or not is_ready(pod):

@@ -88,6 +88,12 @@ class Calibration:
         self._nudge()
         self._nudge()
 
+    def _empty(self, files: TierFiles) -> None:
+        """A reset waits for the tier's writes. The evicting tier would write again a file that went before then."""
+        self._nudge()
+        self._server.reset(cpu_too=True)
+        files.empty()
+
     def _time_all(self, prefix_tokens: int, files: int) -> None:
         prompt = self._prompt(prefix_tokens)
         self._time("recompute", "computed", prompt)
@@ -100,7 +106,7 @@ class Calibration:
             self._nudge()
             self._server.reset(cpu_too=True)
             self._time(self._tier, self._restored_from("storage"), prompt)
-            self._files.empty()
+            self._empty(self._files)
 
     def _prove(self, prefix_tokens: int, files: int) -> dict[str, Any]:
         """Each finding is true, false, or null if it could not be had."""
@@ -142,7 +148,7 @@ class Calibration:
                 if matches(restored(cpu_too=True)) is False:
                     proof["damage_noticed"] = damage
                     break
-            self._files.empty()
+            self._empty(self._files)
         return proof
 
     def _decode(self, batch: int, context_tokens: int) -> dict[str, Any]:

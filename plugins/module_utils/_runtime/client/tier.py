@@ -30,10 +30,11 @@ class TierFiles:
         return next((path.stat().st_size for path in self._blocks()), None)
 
     def damage(self, count: int | None) -> None:
-        """The right length with the wrong bytes, which vLLM loads as valid. Zeros cannot poison it with NaN."""
+        """The right length with the wrong bytes, and no checksum, so that it is loaded. Zeros hold no NaN."""
         for path in self._blocks()[:count]:
-            with path.open("r+b") as block:
-                block.write(bytes(path.stat().st_size))
+            size = path.stat().st_size
+            path.unlink()
+            path.write_bytes(bytes(size))
 
     def empty(self) -> None:
         """Safe only because the server is idle. It keeps the tier small, and quick to count."""

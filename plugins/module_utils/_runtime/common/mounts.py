@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -27,3 +28,9 @@ def not_mounted(path: Path) -> str | None:
     depth = max((len(at.parts) for at, _kind in _holding(MOUNTED, path)), default=0)
     absent = next((at for at, _kind in _holding(CONFIGURED, path) if 0 < depth < len(at.parts)), None)
     return f"{CONFIGURED} has a filesystem for {absent}, which is not mounted. Mount it." if absent else None
+
+
+def inode_limit(path: Path, usage: os.statvfs_result) -> int:
+    """0 where there is none. CephFS says so with a free count of -1 or 0."""
+    has_limit = 0 < usage.f_ffree <= usage.f_files or (usage.f_ffree == 0 and "ceph" not in filesystem_type(path))
+    return usage.f_files * has_limit

@@ -130,6 +130,8 @@ _CHANGES: dict[str, dict[str, Any]] = {
 KNOWN = tuple(_CHANGES)
 KEEPS_LINEAR_STATE = next(version for version, changes in _CHANGES.items() if "loses_linear_state" in changes)
 OFFLOADS_CHUNKS = next(version for version, changes in _CHANGES.items() if "offloads_chunked_attention" in changes)
+# Those that the evicting tier is written for, and tested on. vLLM's interface for tiers changes with most releases.
+EVICTING = ("0.24.0", "0.36.0")
 # What was stored without a release is of this one.
 FIRST = "0.24.0"
 # The one that OpenShift AI 3.5 ships.

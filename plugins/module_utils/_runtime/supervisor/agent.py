@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .._tier.proof import prove
 from ..client.smoke_test import check_weights
 from . import autostart, groups, machine
 from .folders import read, save
@@ -50,6 +51,8 @@ def act(step: str, home: Path, job_spec: Mapping[str, Any], secrets: Mapping[str
         return {"page": groups.page(f"{groups.status(folder)['order']['processes'][0]['url']}/metrics") or ""}
     if step == "keep":
         return autostart.keep(home, folder, job_spec["wanted"], job_spec["check_mode"])
+    if step == "prove":
+        return prove({**job_spec["proof"], "status": folder / job_spec["proof"]["status"]}, secrets["VLLM_API_KEY"])
     if step == "purge":
         return groups.purge(folder)
     if step == "remove":

@@ -68,6 +68,7 @@ def _expected_bytes(predictions: Sequence[Entry], step: Step) -> float:
 class Benchmark:
     def __init__(self, settings: Settings, backend: Backend, say: Say, keep: Callable[[], None]) -> None:
         """`keep` is called whenever a step has been stored."""
+        settings = attempts.with_measured_tier(settings)
         self._settings, self._backend, self._say, self._keep = settings, backend, say, keep
         self._run, self._service = Run(settings.run_dir), widest_service(settings)
         self._steps = plan.steps_of(settings)

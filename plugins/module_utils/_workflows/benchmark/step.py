@@ -102,9 +102,8 @@ class Runner:
             time.sleep(_ROOM_POLL_SECONDS)
 
     def _job_spec(self, step: Step, service: Service, with_decode: bool) -> dict[str, Any]:
-        settings, config = service.settings, service.model.source.config
-        vocabulary = (config.get("text_config") or config).get("vocab_size") or config["vocab_size"]
-        common = {"model": service.served_name, "vocabulary": int(vocabulary), "timeout": settings.wait_seconds}
+        settings = service.settings
+        common = {"model": service.served_name, "vocabulary": service.vocabulary, "timeout": settings.wait_seconds}
         common["vllm_version"] = service.release.version
         if step.concurrency:
             load = {"concurrency": step.concurrency, "duration": settings.duration, "grace": grace_of(settings)}
