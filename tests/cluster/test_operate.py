@@ -101,7 +101,8 @@ def site(tmp_path_factory):
     served = {"model": os.environ["LAB_MODEL"], "vllm_args": "--num-gpu-blocks-override 520", "cpu_size": "10Mi"}
     made_up_run(folder / "passed", "localhost/vllm:lab", trace=os.environ["LAB_TRACE"], block_size=64, **served)
     tiers = [{**CEPHFS, "size": "1Gi"}]
-    return {"results_dir": folder, "run_id": "passed", "environment": "production", "replicas": 2, "tiers": tiers}
+    approved = {"results_dir": folder, "run_id": "passed", "environment": "production"}
+    return {**approved, "replicas": 2, "tiers": tiers, "file_tier": "stock"}
 
 
 def test_production_is_refused_with_one_copy_without_an_approval_or_with_p2p(site):

@@ -3,10 +3,13 @@
 import json
 import os
 import ssl
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from http.client import HTTPSConnection
 
 import pytest
+from cluster.test_operate import Client, fetch
 from cluster_support import create, eventually, get, kubectl, set_fault, stop, succeed, writes
 from serving_support import check_four_arms, killed_in, measured, results_of, stages
 
@@ -39,12 +42,34 @@ def crash_a_server_and_see_it_come_back():
     trust = ssl.create_default_context(cafile=os.environ["LAB_SERVICE_CA"])
     trust.check_hostname = False
     with closing(HTTPSConnection(pod["status"]["podIP"], 8000, context=trust, timeout=60)) as connection:
-        connection.request("POST", "/v1/completions", "{}")
+        connection.request("POST", "/v1/completions", '{"user": "crash"}')
         with pytest.raises((ConnectionError, ssl.SSLError)):
             connection.getresponse()
     eventually(is_back)
     (new,) = tiers()
     assert new != old
+
+
+@contextmanager
+def long_requests():
+    """Through the gateway, each longer than the lab's pause before a stop. One that fails raises at the end."""
+    client, ended = Client(), threading.Event()
+
+    def ask(seed):
+        answered = 0
+        while not ended.is_set():
+            body = {"prompt": [seed, answered % 256], "max_tokens": 400 + 100 * seed}
+            assert json.loads(fetch(client.url, body, **client.headers))["usage"]["completion_tokens"] >= 400
+            answered += 1
+        return answered
+
+    with ThreadPoolExecutor(4) as pool:
+        asking = [pool.submit(ask, seed) for seed in range(4)]
+        try:
+            yield
+        finally:
+            ended.set()
+        assert min(each.result() for each in asking) > 1
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +128,7 @@ def test_a_production_service_changes_only_with_an_opt_in_and_goes_back():
     production = {"environment": "production", "tensor_parallel": 4, "replicas": 2, "arm": "cpu", "gpu_kv_tokens": 8320}
     # Four GPUs hold each of the two KV heads twice.
     production["cpu_size"] = "16Mi"
-    production["vllm_env"] = {"FAKE_VLLM_SHM": "/dev/shm", "FAKE_VLLM_CRASH_AFTER": "0"}
+    production["vllm_env"] = {"FAKE_VLLM_SHM": "/dev/shm", "FAKE_VLLM_CRASH_ON": "crash"}
     stop("serve", "unrecognized arguments", **production, vllm_args="--nonsense")
     assert not server_pods(), "with no spec to go back to, it frees its GPUs"
     succeed("serve", **production)
@@ -114,21 +139,22 @@ def test_a_production_service_changes_only_with_an_opt_in_and_goes_back():
     kubectl("create", "secret", "generic", "bucket", *SERVING, *keys)
     change = {**production, "arm": "none", "allow_downtime": True, "weights": "s3://lab/model"}
     change["weights_secret"] = "bucket"
-    assert "Downtime: every replica stops" in succeed("serve", "--check", **change).stdout
+    assert "one replica at a time is out" in succeed("serve", "--check", **change).stdout
     assert stop("serve", "kvtier_allow_downtime", **{**change, "allow_downtime": False, "environment": "poc"}) == []
     assert server_pods() == first
 
-    succeed("serve", **change)
+    with long_requests():
+        succeed("serve", **change)
     assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [False, False]
     succeed("serve", service_state="previous", allow_downtime=True)
     assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [True, True]
-    stop(
-        "serve",
-        "unrecognized arguments: --nonsense",
-        "previous spec is serving again",
-        **{**change, "vllm_args": "--nonsense"},
-    )
-    assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [True, True]
+    before, back = server_pods(), "previous spec is serving again"
+    bad_disk = {"arm": "cpu+nvme", "vllm_env": {"FAKE_VLLM_BAD_DISK": "1"}}
+    with long_requests():
+        stop("serve", "unrecognized arguments: --nonsense", back, **{**change, "vllm_args": "--nonsense"})
+        assert len(before.keys() & server_pods().keys()) == 1, "the second replica was never stopped"
+        stop("serve", "tier nvme did not restore", back, **change | bad_disk)
+    assert ['secondary_tiers\\":[]' in spec for spec in server_pods().values()] == [True, True]
 
     other = succeed("teardown", remove="service", service_name="other", allow_downtime=True)
     assert ("kvtier_service_name is other" in other.flat, len(server_pods())) == (True, 2)

@@ -32,10 +32,12 @@ def test_a_purge_leaves_no_block_and_the_key_reaches_no_file(disk):
         assert KEY not in site.run("serve", "-vvv", env=keyed).stdout
         with pytest.raises(OSError, match="401"):
             cached("another")
-        eventually(lambda: cached() and blocks() == [12, 12])
+        # Besides those of the tiers' proofs.
+        held = [12 + before for before in blocks()]
+        eventually(lambda: cached() and blocks() == held)
         assert "VLLM_API_KEY" in site.run("purge", status=2, allow_purge=True).flat
-        assert blocks() == [12, 12]
-        assert "erased 26 files; none is left" in site.run("purge", env=keyed, allow_purge=True).flat
+        assert blocks() == held
+        assert f"erased {sum(held) + 4} files; none is left" in site.run("purge", env=keyed, allow_purge=True).flat
         assert (blocks(), cached()) == ([0, 0], 0)
         assert {path.stat().st_mode & 0o777 for tier in site.tiers for path in tier.iterdir()} == {0o700}
         assert not [path for path in site.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]

@@ -1,4 +1,4 @@
-"""`make poc` on real vLLM with real AIPerf, both installed by the role. One run serves every test here."""
+"""`make poc` on real vLLM's stock tier with real AIPerf, both installed by the role. One run serves every test."""
 
 import json
 
@@ -18,7 +18,7 @@ def run(host, results_dir):
         "vllm_args": [*host.settings["vllm_args"], "--middleware", "flip_a_bit.FlipABit"],
         "vllm_env": {"FLIP_A_BIT_IN": DAMAGED},
     }
-    host.make("poc", run_id="poc", tiers=tiers, **fault)
+    host.make("poc", run_id="poc", tiers=tiers, file_tier="stock", **fault)
     return results_dir / "poc"
 
 

@@ -106,7 +106,7 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = route
 
     def complete(self, body: completions.Json) -> None:
-        if next(self.server.accepted) >= CRASH_AFTER:
+        if next(self.server.accepted) >= CRASH_AFTER or body.get("user", "") == os.environ.get("FAKE_VLLM_CRASH_ON"):
             print("RuntimeError: the crash that FAKE_VLLM_CRASH_AFTER asked for")
             os._exit(1)
         if body.get("model") not in (None, *self.server.arguments.served_model_name):
