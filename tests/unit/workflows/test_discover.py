@@ -29,7 +29,7 @@ TIERED = IDLE + "".join(
     f'vllm:kv_offload_config_info{{engine="0",tier="{tier}",cpu_kv_cache_size_bytes="{size}"}} 1\n'
     for tier, size in (("0:primary", 2**36), ("1:fs", ""))
 )
-TIERS = [{"type": "fs", "root_dir": "/mnt/kv"}]
+TIERS = [{"type": "fs", "root_dir": "/mnt/kv", "eviction": {"max_bytes": 5}}]
 CONNECTOR = {
     "kv_connector": "OffloadingConnector",
     "kv_connector_extra_config": {"cpu_bytes_to_use": 2**30, "secondary_tiers": TIERS, "block_size": 256},
@@ -174,6 +174,7 @@ def test_prometheus_alone_gives_the_tier_that_is_there_at_its_end(run, tmp_path,
     given = {"gpu": "h100", "tensor_parallel": 1, "request_rate": 2}
     site = run("", metrics=str(save(tmp_path / "query.json", answer(history))), **given)["site"]
     assert (site["kvtier_model"], site["kvtier_current"]["arm"]) == (SMALL, arm)
+    assert ("observed" in site["kvtier_current"]) == (arm == "cpu")
     assert (site["kvtier_request_rate"], "kvtier_concurrency" in site) == ([2], False)
 
 

@@ -60,7 +60,7 @@ def _obstacles(found: Found, tiers: list[str]) -> Iterator[str]:
     server, storage = found.server, len(found.server.storage or ())
     yield from found.obstacles
     if not server.tensor_parallel:
-        yield "vLLM's API does not say how many GPUs a replica has. Give discover kvtier_gpu or kvtier_tensor_parallel."
+        yield "Give discover kvtier_tensor_parallel. vLLM's API lacks it, and inferring it takes the model and GPU."
     if (server.pipeline_parallel or 1) > 1:
         yield "Pipeline parallelism is not modelled."
     if server.prefix_caching is False:
@@ -90,7 +90,10 @@ def _observed(observation: Observation, workload: FittedWorkload) -> dict[str, A
 
 
 def _changed_since(found: Found, replicas: int, observation: Observation, workload: FittedWorkload) -> str | None:
-    then, now = from_metrics(observation.windows[0].after).gpu_kv_tokens, found.server.gpu_kv_tokens
+    earlier = from_metrics(observation.windows[0].after)
+    then, now = earlier.gpu_kv_tokens, found.server.gpu_kv_tokens
+    if bool(earlier.connector) != bool(found.server.connector):
+        return "it has gained or lost its tiers since"
     if (engines := round(workload.traffic.engines)) != replicas:
         return f"the metrics are of {words.plural(engines, 'replica')}, and it has {replicas}"
     if then and now and abs(then / now - 1) > _SAME_CACHE:
