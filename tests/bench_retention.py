@@ -9,7 +9,7 @@ from pathlib import Path
 
 ERASE = """
 import re, sys
-from ansible_collections.kvtier.offload.plugins.module_utils._tier import tree
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier import tree
 with tree.opened(sys.argv[1]) as root:
     print(tree.erase(root, "generation").files, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """

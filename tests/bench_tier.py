@@ -1,0 +1,174 @@
+"""The evicting tier's figures: bench_tier.py [restores] [evictor] [soak]. The soak needs the lab: `make bench`."""
+
+import errno
+import hashlib
+import mmap
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from bench_restores import BYTES, SETTINGS, Restorer
+
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.blocks import Blocks
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.limits import Eviction
+from ansible_collections.kvtier.offload.tests.vllm import models, soak
+from ansible_collections.kvtier.offload.tests.vllm.running import RELEASES, ROOT, program, running, tiny_service
+
+DISK, RANK = ROOT / ".tools", f"model-{'0' * 16}/model_r0"
+ROUNDS, TIMES, AGE = 12, 20, 60
+CHECKSUM = """
+import blake3, time
+content, began = bytes(range(256)) * 2**13, time.process_time()
+for _file in range(2000):
+    blake3.blake3(content).digest()
+print((time.process_time() - began) / (2000 * len(content) / 1e9))
+"""
+TURNS = """
+import re, sys
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier import evictor, limits
+turns = evictor.Evictor(limits.Eviction("disk", sys.argv[1], "", 1e6, 2**20, None), 1, "one")
+for _turn in range(4):
+    turns.turn()
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def heading(*cells):
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def restores():
+    """The two servers take turns, so that a change in the disk's mood meets both."""
+    heading("vLLM, disk", "Stock, GB/s", "Evicting, GB/s", "Evicting / stock")
+    for release in RELEASES:
+        for disk, place in {"virtual disk": DISK, "tmpfs": Path("/dev/shm")}.items():
+            with tempfile.TemporaryDirectory(dir=place) as scratch, ExitStack() as stack:
+                rates = {}
+                for tier in ("stock", "evicting"):
+                    own = Path(scratch, tier)
+                    service = tiny_service(release, models.WIDE, own, **SETTINGS, file_tier=tier)
+                    rates[Restorer(stack.enter_context(running(service, release, own, INSTANT=1, KV_GIB=4)))] = []
+                for turn in range(ROUNDS):
+                    for each in list(rates)[:: (-1) ** turn]:
+                        rates[each].append(BYTES / each.seconds())
+            stock, ours = map(median, rates.values())
+            row(f"{release}, {disk}", f"{stock / 1e9:.2f}", f"{ours / 1e9:.2f}", f"{ours / stock:.2f}")
+    seconds = float(subprocess.check_output([program(RELEASES[-1], "python"), "-c", CHECKSUM]))
+    print(f"The checksum takes {seconds:.2f} s of one core for each GB read or written.")
+
+
+class NoChecksum:
+    """Faster than any, so that the evictor must keep up with the disk itself."""
+
+    def __init__(self, name):
+        self.update, self.digest = len, lambda: name
+
+
+def write_rate(folder, size, file_bytes, files):
+    """Of 16 threads, through a full tier: files a second, and the share that was skipped."""
+    eviction = Eviction("disk", str(folder), str(folder / "status"), 1e6, size, None)
+    blocks, content = Blocks(eviction, file_bytes, NoChecksum, is_direct=True), memoryview(mmap.mmap(-1, file_bytes))
+
+    def write(_number):
+        name = secrets.token_hex(32)
+        return bool(blocks.keep(f"{folder}/{RANK}/{name[:3]}/{name[3:5]}_g0/{name}.bin", content, time.time_ns()))
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(write, range(files)))
+        began = time.monotonic()
+        written = sum(pool.map(write, range(2 * files)))
+    blocks.budget.close()
+    return written / (time.monotonic() - began), 1 - written / (2 * files)
+
+
+def evictor():
+    file_bytes, files, rates = 2**20, 2048, {}
+    for name, size in [("no limit", 2**40), ("full", files * file_bytes)] * 3:
+        with tempfile.TemporaryDirectory(dir=DISK, ignore_cleanup_errors=True) as scratch:
+            rates.setdefault(name, []).append(write_rate(Path(scratch), size, file_bytes, files))
+    free, full = (median(rate for rate, _skipped in each) for each in rates.values())
+    skipped = max(share for _rate, share in rates["full"])
+    print(f"A full tier writes {full:,.0f} files of 1 MiB a second, {full / free:.2f} times as many as one with room.")
+    print(f"It skipped {skipped:.1%} of them.")
+    # A turn sees nothing outside its own folders, so only the first few are filled.
+    for total in (10**6, 10**7):
+        with tempfile.TemporaryDirectory(dir=DISK) as scratch:
+            for number in range(4 * total // 4096):
+                name = f"{number % 4:03x}{hashlib.sha256(b'%d' % number).hexdigest()[3:]}"
+                (leaf := Path(scratch, RANK, name[:3], f"{name[3:5]}_g0")).mkdir(parents=True, exist_ok=True)
+                (leaf / f"{name}.bin").write_bytes(b"x")
+            peak = int(subprocess.check_output([sys.executable, "-c", TURNS, scratch]))
+        print(
+            f"With folders as full as in a tier of {total:,} files, the evictor's peak memory is {peak / 1024:.1f} MiB."
+        )
+
+
+@contextmanager
+def filled_by_another(folder):
+    """Down to the last block."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        size, step = 0, 2**36
+        while step >= 4096:
+            try:
+                os.posix_fallocate(file.fileno(), size, step)
+                size += step
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+                step //= 2
+        yield
+
+
+@contextmanager
+def over_quota(folder):
+    """As a PVC on CephFS fills. Filling the pool would stop the whole lab."""
+    os.setxattr(folder, "ceph.quota.max_bytes", b"4096")
+    try:
+        yield
+    finally:
+        os.setxattr(folder, "ceph.quota.max_bytes", b"0")
+
+
+def soak_on(release, filesystem, replicas, filled):
+    place = os.environ[f"LAB_{filesystem.upper()}"]
+    with tempfile.TemporaryDirectory(dir=DISK) as scratch, tempfile.TemporaryDirectory(dir=place) as tier:
+        with soak.serving(release, Path(scratch), tier, replicas, retention_size="32Mi") as servers:
+            load = soak.Soak(servers, tier)
+            results = {"none": load.run(TIMES), "all": load.run(TIMES, True, partial(filled, tier))}
+        with soak.serving(release, Path(scratch), tier, replicas, age=AGE, retention_size="32Mi") as servers:
+            # What the first servers left is older, and goes in the first round.
+            time.sleep(AGE / 4)
+            oldest = soak.oldest_seconds(servers, tier, 1.5 * AGE)
+    for faults, result in results.items():
+        cells = f"{result.written:.0f}", f"{result.peak:.2f}", f"{result.hit_ratio:.1%}", result.wrong
+        harms = ", ".join(f"{count} {name}" for name, count in result.faults.items()) or faults
+        row(f"{release}, {filesystem}, {replicas}", harms, *cells, f"{result.slowest_seconds:.1f}", f"{oldest:.0f}")
+    return [miss for result in results.values() for miss in result.misses()] + ["a file was too old"] * (oldest > AGE)
+
+
+def soaks():
+    """A server that died, or a request that hung, would raise."""
+    sizes = "Written / limit", "Peak / limit", "Hot set's hits", "Wrong", "Slowest, s", f"Oldest of {AGE} s"
+    heading("vLLM, filesystem, replicas", "Faults", *sizes)
+    places = [("XFS", 1, filled_by_another), ("CephFS", 2, over_quota)]
+    releases = os.environ.get("VLLM_RELEASES", "").split() or RELEASES
+    if misses := [miss for place in places for release in releases for miss in soak_on(release, *place)]:
+        sys.exit(f"The soak fell short: {'; '.join(misses)}.")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("restores", "evictor"):
+        {"restores": restores, "evictor": evictor, "soak": soaks}[part]()
