@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,7 +23,7 @@ from .._deploy.kserve import capacity, on_cluster
 from .._deploy.kserve.manifests import Manifests
 from .._deploy.kserve.requirements import eviction_obstacles, obstacles
 from .._deploy.kserve.rollout import Rollout
-from .._deploy.vllm.file_tier import as_running, evictions_of, proof_of
+from .._deploy.vllm.file_tier import abandoned, as_running, evictions_of, proof_of
 from .._deploy.vllm.refusals import doubts, exposures, refusals, small_cpu_tier
 from .._deploy.vllm.service import Service, can_serve
 from .._deploy.vllm.sizes import model_for
@@ -93,10 +93,13 @@ def _record(change: Change, record: rules.Record) -> bool:
     return _keep_records(change, {"previous": None, **change.place.records(), "current": record})
 
 
-def _check_logs(change: Change, service: Service, logs: list[str]) -> None:
-    found = (check_start(service, log, change.place.metrics) for log in logs)
-    for warning in dict.fromkeys(each for warnings in found for each in warnings):
+def _warn(change: Change, warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
         change.say(f"Warning: {warning}")
+
+
+def _check_logs(change: Change, service: Service, logs: list[str]) -> None:
+    _warn(change, (each for log in logs for each in check_start(service, log, change.place.metrics)))
 
 
 def _check_on_host(change: Change, place: HostService, service: Service, spec: Spec) -> None:
@@ -141,6 +144,7 @@ def serve_on_host(host: Host) -> dict[str, Any]:
     refuse(rules.refusals(record, earlier) if is_production else [])
     spec = host_spec(service, vllm, settings.listen, settings.port)
     place.require_volumes(spec)
+    _warn(change, abandoned(live.spec if live else {}, spec))
     with place.changing():
         check = partial(_check_on_host, change, place, service, spec)
         result = change.to(spec, check=check, is_checked=record["served"] == earlier["served"])
@@ -190,13 +194,14 @@ def _present(
         raise refusal([*problems, str(error)]) from None
     problems += eviction_obstacles(snapshot, manifests)
     refuse([*(problems or place.other_releases(manifests.image, service.release)), *unmet])
+    _warn(change, abandoned(live.spec if live else {}, spec := manifests.spec()))
     rollout = replace(
         rollout,
         check=lambda pod: _check_pods(change, place, service, [pod]),
         fits=lambda leaving: not capacity.shortage(snapshot, replace(service, replicas=len(leaving)), leaving),
     )
     result = replace(change, rolling=rollout).to(
-        manifests.spec(),
+        spec,
         lambda: place.prepare(manifests),
         lambda: _check_pods(change, place, service, list(filter(is_ready, place.pods()))),
         is_checked=record["served"] == earlier["served"],

@@ -19,6 +19,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._deploy.kserve.mani
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.kserve.requirements import eviction_obstacles
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.kserve.rollout import Rollout
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm.file_tier import (
+    abandoned,
     as_running,
     evictions_of,
     file_tier_of,
@@ -74,6 +75,12 @@ def test_an_untested_release_and_a_limit_under_one_prompt_are_refused():
     (size,) = refusals(service_for(retention_size="16Gi"))
     assert "Give 21 GiB or more" in size
     assert refusals(service_for(retention_size="21Gi")) == []
+
+
+def test_files_that_no_evictor_is_left_for_are_named():
+    assert ["tier cephfs" in each for each in abandoned(on_cluster(), on_cluster(tiers=[]))] == [True]
+    assert ["tier nvme" in each for each in abandoned(on_host(), on_host(file_tier="stock"))] == [True]
+    assert [*abandoned(on_host(), on_host(cpu_size="90Gi")), *abandoned({}, on_host())] == []
 
 
 def test_nothing_is_evicted_under_somebody_elses_pod():

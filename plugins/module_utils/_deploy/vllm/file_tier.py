@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._inputs.settings.definitions import Settings
+from ..._runtime._tier.layout import job_spec_of
 from ..._runtime._tier.limits import Eviction, evictions_in
 from ..._runtime.common.objects import dig
 from ..._runtime.common.vllm import flag_value
@@ -54,6 +55,14 @@ def as_running(settings: Settings, spec: Spec | None, scheduled: Mapping[str, An
     settings = replace(settings, file_tier=settings.file_tier or file_tier_of(spec or {}))
     kept = {f"retention_{key}": limits[key] for key in ("age", "size") if key in limits}
     return replace(settings, **{name: value for name, value in kept.items() if name in settings.play.unset})
+
+
+def abandoned(running: Spec, wanted: Spec) -> Iterator[str]:
+    """Tiers whose files outlast the change, with no evictor left for them. A node-local volume goes with its pod."""
+    before, after = ({each.tier for replica in evictions_of(spec) for each in replica} for spec in (running, wanted))
+    sidecar = job_spec_of(running.get("template", {})) or {"tiers": []}
+    for name in sorted(before - after - {tier["name"] for tier in sidecar["tiers"] if not tier["claim"]}):
+        yield f"Nothing evicts the files of tier {name} any more, whatever their age. To erase them, run purge."
 
 
 def proof_of(service: Service, url: str, eviction: Eviction) -> dict[str, Any]:
