@@ -218,7 +218,7 @@ def test_what_is_left_out_or_assumed_is_said(imported):
     ("log", "note"),
     [
         (known_log(1) + known_log(1)[1:], "answer of 2 requests are exactly another's"),
-        ([{**record, "duration": 5000} for record in known_log(1)], "2 requests came before the end"),
+        ([{**record, "duration": 100} for record in known_log(1)], "2 requests came before the end"),
     ],
 )
 def test_a_log_that_would_mislead_is_pointed_out(imported, log, note):

@@ -25,6 +25,7 @@ from support import LLAMA, save
 
 RETRIEVAL = "retrieval with session ids"
 ROWS = site_log([replace(CHAT, users=3, conversations=2, system=1000)])[0]
+ROWS_OF_AGENTS, SHARE_OF_AGENTS = site_log([AGENT])
 
 
 def row(time, tokens, **more):
@@ -184,6 +185,33 @@ def test_a_bad_row_is_named_but_not_quoted(tmp_path, line, cause):
     with pytest.raises(UserError, match=rf"a\.csv, line 3: .*{cause}") as caught:
         imported(tmp_path, f"timestamp,prompt_tokens,cached_tokens,duration\n1793700000,100,0,1\n{line}\n", "a.csv")
     assert "zq" not in str(caught.value).replace(str(tmp_path), "")
+
+
+@pytest.mark.parametrize("end", ["2026-12-03T00:00:00Z", "2026-10-03T00:00:00Z"])
+def test_one_duration_that_is_far_out_does_not_pass_for_load(tmp_path, end):
+    rows = site_log([CHAT])[0]
+    right = traffic_of(tmp_path, rows)
+    found = traffic_of(tmp_path, [*rows[:-1], rows[-1] | {"endTime": end}])
+    assert found.load.peak_sessions == right.load.peak_sessions
+    assert "1 request ended before starting, or took over an hour" in found.notes[0]
+
+
+@pytest.mark.parametrize(("time", "lines"), [(0, "line 3: .*line 2"), ("2099-01-01T00:00:00Z", "line 1: .*line 3")])
+def test_a_time_that_is_far_out_is_named(tmp_path, time, lines):
+    with pytest.raises(UserError, match=lines):
+        imported(tmp_path, [row(0, 100), row(5, 200), row(0, 300, timestamp=time)])
+
+
+def test_times_that_are_rounded_to_the_hour_are_refused(tmp_path):
+    rows = [each | dict.fromkeys(["startTime", "endTime"], each["startTime"][:14] + "00:00") for each in ROWS_OF_AGENTS]
+    with pytest.raises(UserError, match="the pauses are unknown"):
+        imported(tmp_path, rows)
+
+
+def test_a_user_id_that_is_new_in_each_request_hides_no_reuse(tmp_path):
+    found = traffic_of(tmp_path, [each | {"end_user": each["request_id"]} for each in ROWS_OF_AGENTS])
+    assert found.reusable_token_share == pytest.approx(SHARE_OF_AGENTS, abs=0.02)
+    assert "no session or user that comes twice" in found.inferred[0]
 
 
 def test_milliseconds_do_not_pass_for_seconds(tmp_path):

@@ -170,7 +170,7 @@ def test_vllms_own_spans_count_only_where_no_gateway_has_the_request(read):
 
     alone = read(list(map(own, known_log(users=1))))
     assert outline(alone) == outline(read(known_log(users=1)))
-    assert "no text, session or user" in alone.inferred[0]
+    assert "no session or user that comes twice" in alone.inferred[0]
     assert outline(read([span for each in known_log() for span in (own(each), otlp(each))])) == outline(
         read(known_log())
     )

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+from ..._runtime.common import words
 from ..._runtime.common.errors import UserError, about
 from ..reading import MAX_DOCUMENT_CHARACTERS, is_json_name, json_records, open_text, without_copies
 from .columns import Columns
@@ -63,8 +64,8 @@ def _table(stream: IO[str], path: Path, columns: Columns) -> Iterator[tuple[str,
             if cells != names and any(cell.strip(" \t\x1a") for cell in cells):
                 if len(cells) < width or any(cells[width:]):
                     raise UserError(
-                        f"{name}, line {line}: this has {len(cells)} cells, and the header has {width}. Repair or "
-                        "remove the line, or copy the file again."
+                        f"{name}, line {line}: this has {words.plural(len(cells), 'cell')}, and the header has "
+                        f"{width}. Repair or remove the line, or copy the file again."
                     )
                 yield f"{name}, line {line}", dict(zip(names, map(str.strip, cells)))
             line = above + rows.line_num + 1

@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from math import inf
 
-from ..._runtime.common.errors import UserError
 from ..trace.imported import LONGEST_PAUSE
 from .call import BLOCK_TOKENS, CLOCK_STEP_SECONDS, Call
 
@@ -21,8 +20,8 @@ _ENOUGH = 50
 # If chance explains this share of a user's links, none is kept: that is a crowd, or a batch job. A session holds no
 # strangers, so there less is enough to show that prompts do not grow.
 _CHANCE_OF_A_USER, _CHANCE_OF_SESSIONS = 0.6, 0.4
-# With a second for each token of its answer, no usual request takes longer.
-_SLOWEST_START = 120
+# Of real users, more than the rest come back.
+_NEARLY_ALL = 0.9
 
 # Links that look alike: how far back the parent is, how much was added, and whether the cache's count bears it out.
 _Kind = tuple[int, int, bool]
@@ -95,6 +94,14 @@ def _by_identity(calls: list[Call]) -> tuple[list[list[Call]], list[list[Call]]]
             sessions[call.user, call.session].append(call)
         else:
             users[call.user].append(call)
+    lone = [user[0] for user in users.values() if len(user) == 1]
+    # A user's id may be made up for each request too, and then it sets nobody apart.
+    if len(lone) >= _ENOUGH and len(lone) > _NEARLY_ALL * len(users):
+        for call in lone:
+            del users[call.user]
+        for call in lone:
+            call.user = 0
+        users[0] = sorted(users[0] + lone, key=lambda call: call.time)
     return list(sessions.values()), list(users.values())
 
 
@@ -125,11 +132,6 @@ def _unconfirmed_tokens(calls: list[Call]) -> int:
 
 def link_by_growth(calls: list[Call], tally: Counter[str]) -> None:
     """`calls` have no text, and are in time order."""
-    if 2 * sum((call.seconds or 0) > _SLOWEST_START + _answer(call) for call in calls) > len(calls):
-        raise UserError(
-            "most requests took over a second a token, so their durations may be milliseconds, and no turn would "
-            "follow another. Name that column, as in kvtier_log_columns=duration_ms=duration."
-        )
     for call in calls:
         if call.parent:
             # It named the answer that it continues.

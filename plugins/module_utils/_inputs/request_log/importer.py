@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from itertools import chain
+from math import inf
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,6 +31,7 @@ from .log import Entry, Log
 from .measure import Ids, Measurer, counted
 from .notes import notes
 from .selection import Models, Repeats, Source, source_of
+from .timing import check_span
 from .traffic import Traffic
 from .webui import WEBUI_CHAT
 
@@ -92,8 +94,10 @@ class _Import:
         self._tally: Counter[str] = Counter()
         self._completions, models = Completions(), Models()
         calls: dict[Source, list[Call]] = defaultdict(list)
+        first, last = (inf, ""), (-inf, "")
         for entry in self._entries(self._tally):
             models.add(entry)
+            first, last = min(first, (entry.time, entry.place)), max(last, (entry.time, entry.place))
             if not entry.has_text:
                 calls[source_of(entry)].append(counted(entry))
             elif not entry.messages:
@@ -105,6 +109,7 @@ class _Import:
                 "those have other names, give them as in kvtier_log_columns=time=started,input_tokens=tokens_in."
                 + "".join(f" {note}" for note in notes(self._tally))
             )
+        check_span(first, last)
         self._chosen, self._notes = models.choose(settings)
         self._calls = [call for source in sorted(self._chosen) for call in calls[source]]
         self._requests = sum(models.requests[source] for source in self._chosen)

@@ -62,7 +62,7 @@ def _seconds(row: Mapping[str, Any], time: float) -> float | None:
         if (amount := length_of_time(*first(row, meaning))) is not None:
             return amount * unit
     end, name = first(row, "end")
-    return None if end is None else max(0.0, moment(end, name) - time)
+    return None if end is None else moment(end, name) - time
 
 
 def _is_failure(status: object) -> bool:

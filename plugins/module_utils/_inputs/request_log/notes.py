@@ -17,10 +17,11 @@ _NOTES = {
     "no_template": "The tokenizer has no chat template, so a plain layout stood in for {}.",
     "refused": "The chat template refused {}, for which a plain layout stood in.",
     "media": "Images, sound or files in {} count as a few tokens each, so those prompts are too short.",
-    "repeated": "The time, prompt and answer of {} are exactly another's. If the log holds lines twice, reuse is "
-    "overstated: remove them.",
+    "repeated": "The time, prompt and answer of {} are exactly another's. If the log holds lines twice, the load "
+    "and the reuse are wrong: remove them.",
     "early": "By the log, {} came before the end of the answer that each continues, so pauses are too short. Check "
     "that timestamp is the arrival, and that duration is in seconds.",
+    "mistimed": "By the log, {} ended before starting, or took over an hour. Those durations are not used.",
     "untimed": "The log gives no duration for {}, so the pauses after them include the server's time and are too long.",
     "resumed": "After a pause of over an hour, a conversation goes on as a new session. That is so for {}.",
 }
@@ -28,7 +29,8 @@ _INFERRED = {
     "by_session": "The log has no text for {}. In a session, a longer prompt is taken to start with an earlier one.",
     "by_user": "The log has no text for {}, and no session id that comes twice. Conversations are inferred from each "
     "user's growing prompts.",
-    "by_nothing": "The log has no text, session or user for {}. Conversations are inferred from growing prompts alone.",
+    "by_nothing": "The log has no text for {}, and no session or user that comes twice. Conversations are inferred "
+    "from growing prompts alone.",
     "by_name": "The history of {} was kept by the server. Each is taken to start with the whole prompt that it names.",
     "not_growing": "Within their sessions, the prompts of {} grow no more than by chance, as with retrieval. Each is "
     "taken to reuse only its cached tokens.",

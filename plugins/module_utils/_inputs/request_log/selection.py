@@ -35,7 +35,7 @@ class Repeats:
             return False
         key = hash((entry.identity, entry.kind == SERVER_SPAN, entry.answer.usage.input_tokens))
         earlier, self._times[key] = self._times.get(key), entry.time
-        return earlier is not None and abs(entry.time - earlier) <= (entry.seconds or 0) / 2
+        return earlier is not None and abs(entry.time - earlier) <= max(0, entry.seconds or 0) / 2
 
 
 def _tail(name: str) -> str:

@@ -18,6 +18,7 @@ from .growth import link_by_growth
 from .lengths import check_counts, drop_previews, fit_text, tokenizer_scale
 from .measure import Ids
 from .openings import share_openings
+from .timing import check_durations, check_pauses
 
 _ASSUMED_OUTPUT_TOKENS = 256
 # For a session's last answer, where the log has no durations.
@@ -25,8 +26,6 @@ _ASSUMED_SECONDS_A_TOKEN = 0.025
 _TOLERATED_EARLY = 0.05
 # If chance could explain this share of all prompt tokens, no verdict could rest on the trace.
 _MOST_CHANCE = 0.25
-# Spreadsheets count days since 1900. These are the years 2020 and 2060.
-_SERIAL_DAYS = (43831, 58441)
 
 
 def _fill_outputs(calls: list[Call]) -> list[str]:
@@ -75,14 +74,14 @@ class Traffic:
     def __init__(self, calls: list[Call], ids: Ids, tally: Counter[str]) -> None:
         # Where times are coarse, a turn can tie with the one before it, which is shorter.
         calls.sort(key=lambda call: (call.time, call.input_tokens))
-        if _SERIAL_DAYS[0] <= calls[0].time and calls[-1].time <= _SERIAL_DAYS[1]:
-            raise UserError("the times may be a spreadsheet's days. Give them as ISO 8601, or seconds since 1970.")
+        check_durations(calls, tally)
         link_by_marks(calls)
         self._ids, self._scale = ids, tokenizer_scale(calls)
         check_counts(calls, self._scale)
         drop_previews(calls, self._scale)
         fit_text(calls, ids, self._scale, tally)
         link_by_growth([call for call in calls if not call.text], tally)
+        check_pauses(calls)
         share_openings(calls, tally)
         tokens = max(1, sum(call.input_tokens for call in calls))
         if tally["unlinked_tokens"] > _MOST_CHANCE * tokens:
