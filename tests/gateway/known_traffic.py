@@ -148,8 +148,8 @@ def record(folder):
     server, gateway, collector = free_port(), free_port(), free_port()
     logs = [folder / "vllm.log", folder / "litellm.log"]
 
-    def has_all(name, mark):
-        return (folder / f"{name}.jsonl").read_text().count(mark) >= REQUESTS
+    def has_all(name, mark, requests=REQUESTS):
+        return (folder / f"{name}.jsonl").read_text().count(mark) >= requests
 
     with vllm(folder, server, collector), litellm(folder, gateway, server, collector):
         wait_for("vLLM", lambda: ask(server, "/version"), logs)
@@ -161,12 +161,15 @@ def record(folder):
         wait_for("spans", lambda: has_all("spans-litellm", '"gen_ai.usage.total_tokens"'), logs)
         tokens = counted(server, "vllm:prompt_tokens_total")
         truth = tokens / REQUESTS, counted(server, "vllm:prefix_cache_hits_total") / tokens
-        shutil.copy(folder / "spans-vllm.jsonl", folder / "only-vllm.jsonl")
+        (folder / "spans").mkdir()
+        for name in ("spans-vllm.jsonl", "spans-litellm.jsonl"):
+            (folder / name).rename(folder / "spans" / name)
         # LiteLLM turns Anthropic's requests into chats. These reach vLLM as they are.
         for user in (2, 3):
             converse(server, user, conversations=1)
         (captured,) = (folder / "captured").iterdir()
         wait_for("capture", lambda: captured.read_text().count("\n") == REQUESTS + 2 * TURNS, logs)
+        wait_for("spans", lambda: has_all("spans-vllm", '"llm_request"', 2 * TURNS), logs)
     lines = captured.read_text().splitlines(keepends=True)
     captured.write_text("".join(lines[:REQUESTS]))
     (folder / "direct.jsonl").write_text("".join(lines[REQUESTS:]))

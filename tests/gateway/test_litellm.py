@@ -28,9 +28,6 @@ def recorded(tmp_path_factory):
             writer = csv.DictWriter(file, columns, extrasaction="ignore")
             writer.writeheader()
             writer.writerows(rows)
-    (folder / "spans").mkdir()
-    for spans in folder.glob("spans-*.jsonl"):
-        (folder / "spans" / spans.name).hardlink_to(spans)
     return folder, *truth
 
 
@@ -44,7 +41,6 @@ def recorded(tmp_path_factory):
         ("spend.csv", "By their cached tokens"),
         ("counts.csv", "each user's growing prompts"),
         ("spans", "lacks part of the prompt of 16 requests"),
-        ("only-vllm.jsonl", "no text, session or user"),
     ],
 )
 def test_a_log_gives_the_prompts_and_hits_that_vllm_counted(recorded, tmp_path, log, said):
@@ -57,11 +53,17 @@ def test_a_log_gives_the_prompts_and_hits_that_vllm_counted(recorded, tmp_path, 
     assert not any(word in (tmp_path / "trace.jsonl").read_text() for word in ("thesis", "person-", "master_key"))
     exact = traffic_of(tmp_path, folder / "captured", tokenizer=MODEL).reusable_token_share
     assert abs(traffic.reusable_token_share - exact) <= traffic.reuse_error
-    # With no user to go by, a conversation may be joined to a stranger's.
-    assert traffic.conversations == pytest.approx(USERS * CONVERSATIONS, abs=4 if log == "only-vllm.jsonl" else 0)
+    assert traffic.conversations == USERS * CONVERSATIONS
 
 
 def test_the_middleware_catches_vllms_own_messages_api(recorded, tmp_path):
     traffic = traffic_of(tmp_path, recorded[0] / "direct.jsonl", tokenizer=MODEL)
     assert (traffic.requests, traffic.conversations, traffic.inferred) == (8, 2, [])
     assert (traffic.mean_output_tokens, traffic.reusable_token_share > 0.7) == (8, True)
+
+
+def test_vllms_own_spans_give_the_lengths_and_bound_the_reuse(recorded, tmp_path):
+    exact = traffic_of(tmp_path, recorded[0] / "direct.jsonl", tokenizer=MODEL)
+    traffic = traffic_of(tmp_path, recorded[0] / "spans-vllm.jsonl")
+    assert (traffic.input_tokens, traffic.conversations) == (exact.input_tokens, 2)
+    assert abs(traffic.reusable_token_share - exact.reusable_token_share) <= traffic.reuse_error < 0.3
