@@ -152,6 +152,7 @@ bench: setup $(REAL_VLLM)  ## Print the accuracy, speed and restore figures that
 	@.venv/bin/python tests/bench_import.py
 	@.venv/bin/python tests/bench_fit.py
 	@.venv/bin/python tests/bench.py
+	@.venv/bin/python tests/bench_plans.py
 
 generate: .venv/ready  ## Rewrite the argument specs and the settings reference
 	.venv/bin/python tools/generate.py

@@ -62,6 +62,7 @@ _KINDS = {
     "list": "a list",
     "dict": "a mapping",
     **dict.fromkeys(("Bucket", "Current", "Observed"), "a mapping"),
+    "float | dict": "a number or a mapping",
     "str | GpuFigures": "text or a mapping",
 }
 _TRIAL = "model tensor_parallel replicas cpu_size concurrency duration ttft_target allow_shared_load"
@@ -118,7 +119,7 @@ def _option(setting: Setting) -> dict[str, Any]:
     `int`, `float`, `bool`, `dict` and `choices` refuse a blank answer, and some of them a unit or another letter case.
     `list` answers a mapping with the whole spec in place of our message. With a `default`, 2.16 refuses null as `str`.
     """
-    is_text = setting.annotation.removesuffix(" | None") == "str"
+    is_text = setting.annotation.removesuffix(" | None") == "str" and setting.name != "model"
     default = [f"The default is `{_default(setting)}`."] if _default(setting) else []
     return {"type": "str" if is_text else "raw", "description": " ".join([*_explained(setting), *default])}
 

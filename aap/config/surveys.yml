@@ -56,37 +56,39 @@ aap_surveys:
         max: 1024
       - variable: kvtier_model
         question_name: kvtier_model
-        question_description: The model, as a Hugging Face id, a model folder or a config.json. Leave
-          it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
+        question_description: The model, as a Hugging Face id, a model folder or a config.json. assess
+          compares a list. Leave it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
         required: false
         type: text
         max: 1024
       - variable: kvtier_tensor_parallel
         question_name: kvtier_tensor_parallel
         question_description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on
-          which the weights take at most half the memory. Leave it blank to use the inventory's value.
+          which the weights take at most half the memory, and assess tries the others too. Leave it blank
+          to use the inventory's value.
         required: false
         type: text
         max: 1024
       - variable: kvtier_replicas
         question_name: kvtier_replicas
-        question_description: The number of replicas, or a list of numbers to compare. Leave it blank
-          to use the inventory's value, or else 1.
+        question_description: The number of replicas, or a list of numbers to compare. If unset, a plan
+          has as many as it needs. Leave it blank to use the inventory's value, or else 1.
         required: false
         type: text
         max: 1024
       - variable: kvtier_cpu_size
         question_name: kvtier_cpu_size
-        question_description: The size of each replica's CPU tier. Leave it blank to use the inventory's
-          value, or else 256Gi.
+        question_description: The size of each replica's CPU tier. If unset, assess tries others too.
+          Leave it blank to use the inventory's value, or else 256Gi.
         required: false
         type: text
         max: 1024
       - variable: kvtier_concurrency
         question_name: kvtier_concurrency
-        question_description: The concurrent sessions over all replicas, or a list of numbers to compare.
-          The answer is for the highest that can be served, on the fewest replicas. Leave it blank to
-          use the inventory's value, or else [16, 32, 64].
+        question_description: The concurrent sessions over all replicas, or a list of numbers at which
+          to compare the configurations. For an imported log, the default is its busiest hour's, with
+          a half and a quarter of that. Leave it blank to use the inventory's value, or else [16, 32,
+          64].
         required: false
         type: text
         max: 1024
@@ -126,37 +128,39 @@ aap_surveys:
         max: 1024
       - variable: kvtier_model
         question_name: kvtier_model
-        question_description: The model, as a Hugging Face id, a model folder or a config.json. Leave
-          it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
+        question_description: The model, as a Hugging Face id, a model folder or a config.json. assess
+          compares a list. Leave it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
         required: false
         type: text
         max: 1024
       - variable: kvtier_tensor_parallel
         question_name: kvtier_tensor_parallel
         question_description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on
-          which the weights take at most half the memory. Leave it blank to use the inventory's value.
+          which the weights take at most half the memory, and assess tries the others too. Leave it blank
+          to use the inventory's value.
         required: false
         type: text
         max: 1024
       - variable: kvtier_replicas
         question_name: kvtier_replicas
-        question_description: The number of replicas, or a list of numbers to compare. Leave it blank
-          to use the inventory's value, or else 1.
+        question_description: The number of replicas, or a list of numbers to compare. If unset, a plan
+          has as many as it needs. Leave it blank to use the inventory's value, or else 1.
         required: false
         type: text
         max: 1024
       - variable: kvtier_cpu_size
         question_name: kvtier_cpu_size
-        question_description: The size of each replica's CPU tier. Leave it blank to use the inventory's
-          value, or else 256Gi.
+        question_description: The size of each replica's CPU tier. If unset, assess tries others too.
+          Leave it blank to use the inventory's value, or else 256Gi.
         required: false
         type: text
         max: 1024
       - variable: kvtier_concurrency
         question_name: kvtier_concurrency
-        question_description: The concurrent sessions over all replicas, or a list of numbers to compare.
-          The answer is for the highest that can be served, on the fewest replicas. Leave it blank to
-          use the inventory's value, or else [16, 32, 64].
+        question_description: The concurrent sessions over all replicas, or a list of numbers at which
+          to compare the configurations. For an imported log, the default is its busiest hour's, with
+          a half and a quarter of that. Leave it blank to use the inventory's value, or else [16, 32,
+          64].
         required: false
         type: text
         max: 1024
@@ -221,29 +225,30 @@ aap_surveys:
         max: 1024
       - variable: kvtier_model
         question_name: kvtier_model
-        question_description: The model, as a Hugging Face id, a model folder or a config.json. Leave
-          it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
+        question_description: The model, as a Hugging Face id, a model folder or a config.json. assess
+          compares a list. Leave it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
         required: false
         type: text
         max: 1024
       - variable: kvtier_tensor_parallel
         question_name: kvtier_tensor_parallel
         question_description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on
-          which the weights take at most half the memory. Leave it blank to use the inventory's value.
+          which the weights take at most half the memory, and assess tries the others too. Leave it blank
+          to use the inventory's value.
         required: false
         type: text
         max: 1024
       - variable: kvtier_replicas
         question_name: kvtier_replicas
-        question_description: The number of replicas, or a list of numbers to compare. Leave it blank
-          to use the inventory's value, or else 1.
+        question_description: The number of replicas, or a list of numbers to compare. If unset, a plan
+          has as many as it needs. Leave it blank to use the inventory's value, or else 1.
         required: false
         type: text
         max: 1024
       - variable: kvtier_cpu_size
         question_name: kvtier_cpu_size
-        question_description: The size of each replica's CPU tier. Leave it blank to use the inventory's
-          value, or else 256Gi.
+        question_description: The size of each replica's CPU tier. If unset, assess tries others too.
+          Leave it blank to use the inventory's value, or else 256Gi.
         required: false
         type: text
         max: 1024
@@ -434,37 +439,39 @@ aap_surveys:
         max: 1024
       - variable: kvtier_model
         question_name: kvtier_model
-        question_description: The model, as a Hugging Face id, a model folder or a config.json. Leave
-          it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
+        question_description: The model, as a Hugging Face id, a model folder or a config.json. assess
+          compares a list. Leave it blank to use the inventory's value, or else nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8.
         required: false
         type: text
         max: 1024
       - variable: kvtier_tensor_parallel
         question_name: kvtier_tensor_parallel
         question_description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on
-          which the weights take at most half the memory. Leave it blank to use the inventory's value.
+          which the weights take at most half the memory, and assess tries the others too. Leave it blank
+          to use the inventory's value.
         required: false
         type: text
         max: 1024
       - variable: kvtier_replicas
         question_name: kvtier_replicas
-        question_description: The number of replicas, or a list of numbers to compare. Leave it blank
-          to use the inventory's value, or else 1.
+        question_description: The number of replicas, or a list of numbers to compare. If unset, a plan
+          has as many as it needs. Leave it blank to use the inventory's value, or else 1.
         required: false
         type: text
         max: 1024
       - variable: kvtier_cpu_size
         question_name: kvtier_cpu_size
-        question_description: The size of each replica's CPU tier. Leave it blank to use the inventory's
-          value, or else 256Gi.
+        question_description: The size of each replica's CPU tier. If unset, assess tries others too.
+          Leave it blank to use the inventory's value, or else 256Gi.
         required: false
         type: text
         max: 1024
       - variable: kvtier_concurrency
         question_name: kvtier_concurrency
-        question_description: The concurrent sessions over all replicas, or a list of numbers to compare.
-          The answer is for the highest that can be served, on the fewest replicas. Leave it blank to
-          use the inventory's value, or else [16, 32, 64].
+        question_description: The concurrent sessions over all replicas, or a list of numbers at which
+          to compare the configurations. For an imported log, the default is its busiest hour's, with
+          a half and a quarter of that. Leave it blank to use the inventory's value, or else [16, 32,
+          64].
         required: false
         type: text
         max: 1024

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ..module_utils._analysis.assessment.assessment import assess
 from ..module_utils._analysis.finding import refuse
 from ..module_utils._analysis.runs.attempts import as_measured, is_resumed
 from ..module_utils._analysis.runs.raw_results import latest_run_id, new_run_id
@@ -37,7 +38,18 @@ from ..module_utils._workflows.serve import serve_on_cluster, serve_on_host
 from ..plugin_utils._actions import PASSED_ON, Result, SettingsAction
 
 _STEPS = (
-    *("settings", "lock", "upload", "disconnected", "benchmark_preflight", "benchmark", "serve", "operate", "audit"),
+    *(
+        "settings",
+        "lock",
+        "upload",
+        "predict",
+        "disconnected",
+        "benchmark_preflight",
+        "benchmark",
+        "serve",
+        "operate",
+        "audit",
+    ),
     *("purge", "cluster_preflight", "cluster_operators", "cluster_objects", "cluster_probe", "cluster_teardown"),
     "discover",
 )
@@ -100,6 +112,11 @@ class ActionModule(SettingsAction):
             return {"sent": [], "address": None}
         sent = self.store(settings).push(name, self.check_mode)
         return {"changed": bool(sent), "sent": sent, "address": f"{settings.mirror}/{name}"}
+
+    def _do_predict(self, settings: Settings, run_id: str) -> Result:
+        # Ansible's worker would outlive a killed controller.
+        die_with_parent()
+        return {"changed": assess(as_measured(replace(settings, run_id=run_id)), self.check_mode, self.say)}
 
     def _do_disconnected(self, settings: Settings) -> Result:
         return list_needs(settings, self.check_mode)

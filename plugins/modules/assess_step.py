@@ -16,9 +16,9 @@ options:
   name:
     description:
       - V(plan) checks the inputs, and returns the C(probes) and C(cluster_probes) that the run still needs.
-      - V(record) adds a probe's output to the raw results, and V(predict) adds the crossovers and predictions.
+      - V(record) adds a probe's output to the raw results.
     type: str
-    choices: [plan, record, predict]
+    choices: [plan, record]
     required: true
   settings:
     description: The settings, as M(kvtier.offload.step) returns them.
@@ -45,7 +45,6 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._analysis.assessment.assessment import assess
 from ..module_utils._inputs.settings.definitions import Settings
 from ..module_utils._inputs.typed import typed
 from ..module_utils._runtime.common.module import finish
@@ -56,15 +55,13 @@ def act(options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     settings = typed(Settings, options["settings"])
     if options["name"] == "plan":
         return plan(settings, check_mode)
-    if options["name"] == "record":
-        return {"changed": record_probe(settings.run_dir, options["planned"], options["output"], check_mode)}
-    return {"changed": assess(settings, check_mode)}
+    return {"changed": record_probe(settings.run_dir, options["planned"], options["output"], check_mode)}
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "name": {"type": "str", "choices": ["plan", "record", "predict"], "required": True},
+            "name": {"type": "str", "choices": ["plan", "record"], "required": True},
             "settings": {"type": "dict", "required": True},
             "planned": {"type": "dict"},
             "output": {"type": "dict"},

@@ -53,9 +53,9 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._analysis.report.publish import publish
 from ..module_utils._inputs.settings.parsers import local_path
 from ..module_utils._runtime.common.module import finish
+from ..module_utils._workflows.report import publish
 
 
 def main() -> None:

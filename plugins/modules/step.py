@@ -27,14 +27,14 @@ options:
     description: The step. Each takes only the options below that name it.
     type: str
     required: true
-    choices: [settings, lock, upload, disconnected, benchmark_preflight, benchmark, serve, operate, audit, purge,
-              cluster_preflight, cluster_operators, cluster_objects, cluster_probe, cluster_teardown, discover]
+    choices: [settings, lock, upload, predict, disconnected, benchmark_preflight, benchmark, serve, operate, audit,
+              purge, cluster_preflight, cluster_operators, cluster_objects, cluster_probe, cluster_teardown, discover]
   run:
     description: Without C(kvtier_run_id), V(settings) starts a new run, or takes this play's run or else the latest.
     type: str
     choices: [new, existing]
   run_id:
-    description: The run that V(lock), V(benchmark) or V(cluster_probe) works on.
+    description: The run that V(lock), V(predict), V(benchmark) or V(cluster_probe) works on.
     type: str
   folder:
     description: The folder of C(kvtier_results_dir) whose new files V(upload) sends to the artifact store, if any.

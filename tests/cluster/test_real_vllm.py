@@ -1,5 +1,8 @@
 """Our manifests on real vLLM: trials and a service on the preset's 0.24.0, then that service on a newer image."""
 
+import json
+import os
+
 import pytest
 from cluster.test_operate import HERE, NVME, Client, blocks, servers, shared_volume
 from cluster_support import eventually, kubectl, stop, succeed
@@ -7,7 +10,13 @@ from lab.layout import real_vllm_image
 from operate_support import CEPHFS
 from serving_support import measured, results_of
 
+from ansible_collections.kvtier.offload.plugins.module_utils._deploy import take_away
+from ansible_collections.kvtier.offload.plugins.module_utils._deploy.cluster.pods import (
+    CONTAINER_SECURITY,
+    POD_SECURITY,
+)
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.releases import KNOWN
+from support import service_for
 
 OLDEST, NEWEST = KNOWN[0], KNOWN[-1]
 # In place of the inventory's, which are for the fake. The block size is the release's own.
@@ -81,3 +90,40 @@ def test_a_newer_image_is_served_only_as_its_own_release(site):
     assert stored_sizes(64 + 16) == {16 * 1024, 64 * 1024}
     succeed("serve", service_state="absent")
     assert not servers()
+
+
+def test_the_reports_manifests_are_accepted_and_serve(tmp_path):
+    given = {"model": os.environ["LAB_MODEL"], "weights": "hf://lab/model", "cpu_size": "10Mi", "gpu_kv_tokens": 8320}
+    service = service_for(**REAL, **given, model_revision="lab")
+    for name, text in take_away.files(service.settings, service.model).items():
+        (tmp_path / name).write_text(text)
+    kubectl("apply", *HERE, "-f", tmp_path / take_away.STORAGE, "-f", tmp_path / take_away.SERVICE)
+    kubectl("wait", *HERE, "--for=condition=Ready", "llminferenceservice/kvtier", "--timeout=600s")
+    assert Client().cached("taken away") == 0
+    assert stored_sizes(64) == {16 * 1024}
+    (image,) = {pod["spec"]["containers"][0]["image"] for pod in servers().values()}
+    kubectl("delete", *HERE, "--cascade=foreground", "-f", tmp_path / take_away.SERVICE)
+
+    theirs = {
+        "name": "vllm",
+        "image": image,
+        "command": ["vllm", "serve"],
+        "args": ["/tmp/model", "--load-format", "dummy", "--skip-tokenizer-init", "--max-model-len", "64"],
+        "env": [{"name": "USER", "value": "vllm"}],
+        "volumeMounts": [{"name": "model", "mountPath": "/tmp/model"}],
+        "readinessProbe": {"httpGet": {"path": "/health", "port": 8000}, "periodSeconds": 2},
+        "securityContext": CONTAINER_SECURITY,
+    }
+    pod = {"containers": [theirs], "volumes": [{"name": "model", "configMap": {"name": "model"}}]}
+    template = {"metadata": {"labels": {"app": "theirs"}}, "spec": {**pod, "securityContext": POD_SECURITY}}
+    spec = {"replicas": 0, "selector": {"matchLabels": {"app": "theirs"}}, "template": template}
+    kubectl("create", "configmap", "model", *HERE, f"--from-file={given['model']}/config.json")
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "theirs"}, "spec": spec}
+    kubectl("apply", *HERE, "-f-", given=json.dumps(deployment))
+    kubectl("patch", "deployment", "theirs", *HERE, "--patch-file", tmp_path / take_away.PATCH)
+    kubectl("rollout", "status", "deployment/theirs", *HERE, "--timeout=600s")
+    started = kubectl("logs", "deployment/theirs", *HERE)
+    assert ("EvictingSpec" in started, f"'max_model_len': {service.model.geometry.max_context}" in started) == (
+        True,
+        True,
+    )

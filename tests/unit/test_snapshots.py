@@ -13,13 +13,13 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.governance.record import facts_of
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.host.on_host import host_spec
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.kserve.manifests import Manifests
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm.file_tier import as_running
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm.sizes import model_for
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
+from ansible_collections.kvtier.offload.plugins.module_utils._workflows.report import publish
 from support import FAST_TIER, ROOT, SLOW_TIER, service_for
 
 HOST_TIERS = [{"name": "nvme", "path": "/mnt/nvme"}, {"name": "cephfs", "path": "/mnt/cephfs", "shared": True}]
@@ -128,7 +128,9 @@ def test_an_assessment_keeps_its_figures(name, tmp_path):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("name", ["format-1", "format-1-measured", "1.0.0-assessed", "1.0.0-measured"])
+@pytest.mark.parametrize(
+    "name", ["format-1", "format-1-measured", "1.0.0-assessed", "1.0.0-measured", "faf167f-purchase"]
+)
 def test_a_stored_run_keeps_its_figures(name, tmp_path):
     with tarfile.open(ROOT / f"tests/stored/{name}.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")

@@ -127,13 +127,20 @@ def _free_port() -> int:
 def running(service: Service, release: str, folder: Path, **knobs: object) -> Iterator[Vllm]:
     """A healthy server, which logs to server.log in `folder`."""
     installed = {"command": [str(program(release))], "version": release, "machine": "test"}
-    (command,), port = host_spec(service, installed, "127.0.0.1", 0)["commands"], _free_port()
+    (command,) = host_spec(service, installed, "127.0.0.1", 0)["commands"]
     (folder / CODE).write_bytes(code_archive())
+    with started(service, command, environment(service, **knobs), folder) as vllm:
+        yield vllm
+
+
+@contextmanager
+def started(service: Service, command: list[str], variables: Mapping[str, str], folder: Path) -> Iterator[Vllm]:
+    port = _free_port()
     with (folder / "server.log").open("wb") as log:
         process = subprocess.Popen(
             # With pdeathsig, the server also ends if its caller is killed.
             ["setpriv", "--pdeathsig", "TERM", *command, "--host", "127.0.0.1", "--port", str(port)],
-            env=environment(service, **knobs),
+            env=variables,
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=log,

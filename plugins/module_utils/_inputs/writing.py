@@ -16,6 +16,24 @@ def json_text(value: object) -> str:
     return json.dumps(value, indent=1, allow_nan=False) + "\n"
 
 
+def yaml_text(value: Mapping[str, object], is_for_ansible: bool = False) -> str:
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        def ignore_aliases(self, _data: object) -> bool:
+            return True
+
+    def text(dumper: yaml.SafeDumper, value: str) -> yaml.Node:
+        """Keeps Ansible from running a user's braces as a template."""
+        is_template = "{{" in value or "{%" in value
+        return (
+            dumper.represent_scalar("!unsafe", value) if is_template and is_for_ansible else dumper.represent_str(value)
+        )
+
+    Dumper.add_representer(str, text)
+    return yaml.dump(dict(value), Dumper=Dumper, sort_keys=False, width=110)
+
+
 def _holds(path: Path, content: bytes) -> bool:
     return path.is_file() and path.read_bytes() == content
 

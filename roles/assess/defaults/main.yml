@@ -41,7 +41,7 @@
 # For a PVC that has to be created, its size. It takes a number.
 # kvtier_mirror_size: 10Gi
 
-# The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
+# The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares a list. It takes text.
 # kvtier_model: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
 
 # The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to 0.36.0. A server that runs a
@@ -53,13 +53,14 @@
 # kvtier_vllm_has_mamba_fix: false
 
 # The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the weights take at most half the
-# memory. It takes a number.
+# memory, and `assess` tries the others too. It takes a number.
 # kvtier_tensor_parallel:
 
-# The number of replicas, or a list of numbers to compare. It takes a list.
+# The number of replicas, or a list of numbers to compare. If unset, a plan has as many as it needs. It takes a list.
 # kvtier_replicas: 1
 
-# The KV cache's data type. `auto` takes the one that the checkpoint declares. It takes `auto` or `fp8`.
+# The KV cache's data type. `auto` takes the one that the checkpoint declares. If unset, `assess` tries both. It takes
+# `auto` or `fp8`.
 # kvtier_kv_cache_dtype: auto
 
 # The tokens in each offloaded block and file. If unset, it is the size of a GPU block. It takes a number.
@@ -76,7 +77,7 @@
 # unset, it is the model's limit, or the GPU cache if that is smaller. It takes a number.
 # kvtier_max_context:
 
-# The size of each replica's CPU tier. It takes a number.
+# The size of each replica's CPU tier. If unset, `assess` tries others too. It takes a number.
 # kvtier_cpu_size: 256Gi
 
 # A file of times that were measured on your GPUs. If unset, times are estimated. It takes text.
@@ -90,8 +91,8 @@
 # trace counts as `public`. It takes `site`, `public` or `synthetic`.
 # kvtier_workload:
 
-# The concurrent sessions over all replicas, or a list of numbers to compare. The answer is for the highest that can
-# be served, on the fewest replicas. It takes a list.
+# The concurrent sessions over all replicas, or a list of numbers at which to compare the configurations. For an
+# imported log, the default is its busiest hour's, with a half and a quarter of that. It takes a list.
 # kvtier_concurrency: [16, 32, 64]
 
 # The requests a second over all replicas, or a list of rates to compare, for `assess` to use instead of
@@ -156,24 +157,67 @@
 
 # The GPU: one of `h100`, `h200`, `a100`, `a100-40gb`, `h100-pcie`, `h100-nvl`, `h200-nvl`, `a100-pcie`,
 # `a100-pcie-40gb`, `l40s`, `l4`, `h20`, `h20-3e`, `gh200`, `gh200-144g`, `b200`, `b300`, `rtx-pro-6000`, `rtx-
-# pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures (docs/inputs.md) as a mapping. It takes text
-# or a mapping.
+# pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures (docs/inputs.md) as a mapping. `assess`
+# compares a list, of which the first is the kind that you own. It takes text or a mapping.
 # kvtier_gpu: h100
 
-# The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report says whether to buy more. It takes
-# a number.
+# The GPUs that you have for this model. If unset, they are those of `kvtier_nodes`. It takes a number.
 # kvtier_gpus_owned:
 
-# The most concurrent sessions that those GPUs must serve, over all replicas. It takes a number.
+# The most concurrent sessions to serve, over all replicas. `assess` finds the cheapest plan for them. If unset, it is
+# an imported log's busiest hour; with no log, `assess` finds the plan that serves most. It takes a number.
 # kvtier_peak_concurrency:
 
-# Whether to search for each configuration's capacity, and for the CPU tier and storage that it needs. `false` saves
-# that time. It takes true or false.
+# How many replicas may be down while a plan serves the peak. It takes a number.
+# kvtier_spare_replicas: 0
+
+# Opt in to let a plan with an fp8 KV cache lead, although that can change answers. It takes true or false.
+# kvtier_allow_fp8_cache: false
+
+# Whether to search for plans (docs/sizing.md), and size the tiers. `false` predicts just the configurations that you
+# gave. It takes true or false.
 # kvtier_sizing: true
 
 # Whether to also probe each tier at several block sizes and thread counts, which loads it for about a minute more. A
 # tier that others use needs `kvtier_allow_shared_load`. It takes true or false.
 # kvtier_tune: false
+
+# The GPU nodes that you have for this model, as in `[{count: 2, gpus: 8, ram: 1Ti}]`. Plans must fit them. It takes a
+# list.
+# kvtier_nodes:
+
+# The service that you run today, with which every plan is compared. Unlike the settings of the same names, it leaves
+# the search open. It takes a mapping.
+# kvtier_current:
+
+# What a GPU costs you for an hour, owned or not. For several, as in `{h100: 2.5, h200: 3.5}`. It takes a number or a
+# mapping.
+# kvtier_gpu_hour_price:
+
+# What a kWh costs, if the GPU's price leaves power out. It takes a number.
+# kvtier_kwh_price:
+
+# What a GiB of RAM for the CPU tier costs you a month. It takes a number.
+# kvtier_ram_gib_month_price:
+
+# The hours at peak load that a day's traffic comes to. Drive wear and the cost of a token follow from it. It takes a
+# number.
+# kvtier_busy_hours: 24
+
+# Whether vLLM may run the checkpoint's own code, as Nemotron needs. It takes true or false.
+# kvtier_trust_remote_code: false
+
+# The code behind a storage tier: ours, which evicts (docs/tier.md), or vLLM's own. If unset, a service keeps the one
+# it has, and a new one gets `evicting` on the releases that have it. It takes `evicting` or `stock`.
+# kvtier_file_tier:
+
+# On OpenShift, a replica's memory besides its CPU tier. If unset, it is 16Gi plus 8Gi for each GPU. It takes a
+# number.
+# kvtier_server_memory:
+
+# The most that one volume of a tier may hold. If unset, it is 80% of the volume, or with the stock tier all of its
+# PVC. It takes a number.
+# kvtier_retention_size:
 
 # The cluster that you mean, by its API address or its cluster ID. All work on a cluster requires it. It takes text.
 # kvtier_cluster:

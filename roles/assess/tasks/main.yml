@@ -35,15 +35,11 @@
   ansible.builtin.import_tasks: cluster.yml
   when: __kvtier_plan.cluster_probes | length > 0
 
-- name: Compute the crossovers and predict each configuration
-  kvtier.offload.assess_step:
+- name: Compute the crossovers, predict each configuration and search for plans
+  kvtier.offload.step:
     name: predict
-    settings: "{{ __kvtier_checked.settings }}"
+    run_id: "{{ __kvtier_checked.settings.run_id }}"
   when: __kvtier_plan.all_probed or not ansible_check_mode
-  delegate_to: localhost
-  become: false
-  vars:
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
 
 - name: Upload the assessment to the artifact store
   kvtier.offload.step:

@@ -47,9 +47,9 @@ argument_specs:
         type: raw
         description: For a PVC that has to be created, its size. It takes a number. The default is `10Gi`.
       kvtier_model:
-        type: str
-        description: The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
-          The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
+        type: raw
+        description: The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares
+          a list. It takes text. The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
       kvtier_vllm_version:
         type: str
         description: The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to
@@ -62,15 +62,15 @@ argument_specs:
       kvtier_tensor_parallel:
         type: raw
         description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the
-          weights take at most half the memory. It takes a number.
+          weights take at most half the memory, and `assess` tries the others too. It takes a number.
       kvtier_replicas:
         type: raw
-        description: The number of replicas, or a list of numbers to compare. It takes a list. The default
-          is `1`.
+        description: The number of replicas, or a list of numbers to compare. If unset, a plan has as
+          many as it needs. It takes a list. The default is `1`.
       kvtier_kv_cache_dtype:
         type: str
-        description: The KV cache's data type. `auto` takes the one that the checkpoint declares. It takes
-          `auto` or `fp8`. The default is `auto`.
+        description: The KV cache's data type. `auto` takes the one that the checkpoint declares. If unset,
+          `assess` tries both. It takes `auto` or `fp8`. The default is `auto`.
       kvtier_block_size:
         type: raw
         description: The tokens in each offloaded block and file. If unset, it is the size of a GPU block.
@@ -89,7 +89,8 @@ argument_specs:
           It takes a number.
       kvtier_cpu_size:
         type: raw
-        description: The size of each replica's CPU tier. It takes a number. The default is `256Gi`.
+        description: The size of each replica's CPU tier. If unset, `assess` tries others too. It takes
+          a number. The default is `256Gi`.
       kvtier_calibration:
         type: str
         description: A file of times that were measured on your GPUs. If unset, times are estimated. It
@@ -104,9 +105,9 @@ argument_specs:
           not provisional. If unset, a trace counts as `public`. It takes `site`, `public` or `synthetic`.
       kvtier_concurrency:
         type: raw
-        description: The concurrent sessions over all replicas, or a list of numbers to compare. The answer
-          is for the highest that can be served, on the fewest replicas. It takes a list. The default
-          is `[16, 32, 64]`.
+        description: The concurrent sessions over all replicas, or a list of numbers at which to compare
+          the configurations. For an imported log, the default is its busiest hour's, with a half and
+          a quarter of that. It takes a list. The default is `[16, 32, 64]`.
       kvtier_request_rate:
         type: raw
         description: The requests a second over all replicas, or a list of rates to compare, for `assess`
@@ -184,30 +185,56 @@ argument_specs:
         description: 'The GPU: one of `h100`, `h200`, `a100`, `a100-40gb`, `h100-pcie`, `h100-nvl`, `h200-nvl`,
           `a100-pcie`, `a100-pcie-40gb`, `l40s`, `l4`, `h20`, `h20-3e`, `gh200`, `gh200-144g`, `b200`,
           `b300`, `rtx-pro-6000`, `rtx-pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures
-          (docs/inputs.md) as a mapping. It takes text or a mapping. The default is `h100`.'
+          (docs/inputs.md) as a mapping. `assess` compares a list, of which the first is the kind that
+          you own. It takes text or a mapping. The default is `h100`.'
       kvtier_gpus_owned:
         type: raw
-        description: The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report
-          says whether to buy more. It takes a number.
+        description: The GPUs that you have for this model. If unset, they are those of `kvtier_nodes`.
+          It takes a number.
       kvtier_peak_concurrency:
         type: raw
-        description: The most concurrent sessions that those GPUs must serve, over all replicas. It takes
-          a number.
+        description: The most concurrent sessions to serve, over all replicas. `assess` finds the cheapest
+          plan for them. If unset, it is an imported log's busiest hour; with no log, `assess` finds the
+          plan that serves most. It takes a number.
+      kvtier_spare_replicas:
+        type: raw
+        description: How many replicas may be down while a plan serves the peak. It takes a number. The
+          default is `0`.
+      kvtier_allow_fp8_cache:
+        type: raw
+        description: Opt in to let a plan with an fp8 KV cache lead, although that can change answers.
+          It takes true or false. The default is `false`.
       kvtier_sizing:
         type: raw
-        description: Whether to search for each configuration's capacity, and for the CPU tier and storage
-          that it needs. `false` saves that time. It takes true or false. The default is `true`.
+        description: Whether to search for plans (docs/sizing.md), and size the tiers. `false` predicts
+          just the configurations that you gave. It takes true or false. The default is `true`.
       kvtier_tune:
         type: raw
         description: Whether to also probe each tier at several block sizes and thread counts, which loads
           it for about a minute more. A tier that others use needs `kvtier_allow_shared_load`. It takes
           true or false. The default is `false`.
+      kvtier_nodes:
+        type: raw
+        description: 'The GPU nodes that you have for this model, as in `[{count: 2, gpus: 8, ram: 1Ti}]`.
+          Plans must fit them. It takes a list.'
+      kvtier_current:
+        type: raw
+        description: The service that you run today, with which every plan is compared. Unlike the settings
+          of the same names, it leaves the search open. It takes a mapping.
       kvtier_gpu_hour_price:
         type: raw
-        description: What a GPU costs you for an hour. It takes a number.
+        description: 'What a GPU costs you for an hour, owned or not. For several, as in `{h100: 2.5,
+          h200: 3.5}`. It takes a number or a mapping.'
       kvtier_kwh_price:
         type: raw
         description: What a kWh costs, if the GPU's price leaves power out. It takes a number.
+      kvtier_ram_gib_month_price:
+        type: raw
+        description: What a GiB of RAM for the CPU tier costs you a month. It takes a number.
+      kvtier_busy_hours:
+        type: raw
+        description: The hours at peak load that a day's traffic comes to. Drive wear and the cost of
+          a token follow from it. It takes a number. The default is `24`.
       kvtier_weights:
         type: str
         description: 'Where the server finds the weights: `pvc://name/folder`, `hf://`, `s3://`, `oci://`,

@@ -10,7 +10,7 @@
 # The folder in which each run gets a folder of its own. It takes text.
 # kvtier_results_dir: results
 
-# The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
+# The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares a list. It takes text.
 # kvtier_model: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
 
 # The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to 0.36.0. A server that runs a

@@ -13,9 +13,9 @@ argument_specs:
         description: The folder in which each run gets a folder of its own. It takes text. The default
           is `results`.
       kvtier_model:
-        type: str
-        description: The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
-          The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
+        type: raw
+        description: The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares
+          a list. It takes text. The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
       kvtier_vllm_version:
         type: str
         description: The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to

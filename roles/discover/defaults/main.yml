@@ -3,7 +3,7 @@
 # These are comments, since the collection applies the defaults and must know which you set.
 # Set them in your inventory or with -e. One that shows no value is unset. The reference is docs/settings.md.
 
-# The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
+# The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares a list. It takes text.
 # kvtier_model: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
 
 # The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to 0.36.0. A server that runs a
@@ -11,10 +11,10 @@
 # kvtier_vllm_version: 0.24.0
 
 # The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the weights take at most half the
-# memory. It takes a number.
+# memory, and `assess` tries the others too. It takes a number.
 # kvtier_tensor_parallel:
 
-# The number of replicas, or a list of numbers to compare. It takes a list.
+# The number of replicas, or a list of numbers to compare. If unset, a plan has as many as it needs. It takes a list.
 # kvtier_replicas: 1
 
 # The share of GPU memory that vLLM may use. It takes a number.
@@ -24,11 +24,11 @@
 # unset, it is the model's limit, or the GPU cache if that is smaller. It takes a number.
 # kvtier_max_context:
 
-# The size of each replica's CPU tier. It takes a number.
+# The size of each replica's CPU tier. If unset, `assess` tries others too. It takes a number.
 # kvtier_cpu_size: 256Gi
 
-# The concurrent sessions over all replicas, or a list of numbers to compare. The answer is for the highest that can
-# be served, on the fewest replicas. It takes a list.
+# The concurrent sessions over all replicas, or a list of numbers at which to compare the configurations. For an
+# imported log, the default is its busiest hour's, with a half and a quarter of that. It takes a list.
 # kvtier_concurrency: [16, 32, 64]
 
 # The requests a second over all replicas, or a list of rates to compare, for `assess` to use instead of
@@ -95,15 +95,15 @@
 
 # The GPU: one of `h100`, `h200`, `a100`, `a100-40gb`, `h100-pcie`, `h100-nvl`, `h200-nvl`, `a100-pcie`,
 # `a100-pcie-40gb`, `l40s`, `l4`, `h20`, `h20-3e`, `gh200`, `gh200-144g`, `b200`, `b300`, `rtx-pro-6000`, `rtx-
-# pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures (docs/inputs.md) as a mapping. It takes text
-# or a mapping.
+# pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures (docs/inputs.md) as a mapping. `assess`
+# compares a list, of which the first is the kind that you own. It takes text or a mapping.
 # kvtier_gpu: h100
 
-# The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report says whether to buy more. It takes
-# a number.
+# The GPUs that you have for this model. If unset, they are those of `kvtier_nodes`. It takes a number.
 # kvtier_gpus_owned:
 
-# The most concurrent sessions that those GPUs must serve, over all replicas. It takes a number.
+# The most concurrent sessions to serve, over all replicas. `assess` finds the cheapest plan for them. If unset, it is
+# an imported log's busiest hour; with no log, `assess` finds the plan that serves most. It takes a number.
 # kvtier_peak_concurrency:
 
 # The GPU nodes that you have for this model, as in `[{count: 2, gpus: 8, ram: 1Ti}]`. Plans must fit them. It takes a

@@ -5,9 +5,9 @@ argument_specs:
     short_description: Read a running vLLM service, and write the settings that assess needs for it.
     options:
       kvtier_model:
-        type: str
-        description: The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
-          The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
+        type: raw
+        description: The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares
+          a list. It takes text. The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
       kvtier_vllm_version:
         type: str
         description: The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to
@@ -16,11 +16,11 @@ argument_specs:
       kvtier_tensor_parallel:
         type: raw
         description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the
-          weights take at most half the memory. It takes a number.
+          weights take at most half the memory, and `assess` tries the others too. It takes a number.
       kvtier_replicas:
         type: raw
-        description: The number of replicas, or a list of numbers to compare. It takes a list. The default
-          is `1`.
+        description: The number of replicas, or a list of numbers to compare. If unset, a plan has as
+          many as it needs. It takes a list. The default is `1`.
       kvtier_gpu_memory_utilization:
         type: raw
         description: The share of GPU memory that vLLM may use. It takes a number. The default is `0.92`.
@@ -31,12 +31,13 @@ argument_specs:
           It takes a number.
       kvtier_cpu_size:
         type: raw
-        description: The size of each replica's CPU tier. It takes a number. The default is `256Gi`.
+        description: The size of each replica's CPU tier. If unset, `assess` tries others too. It takes
+          a number. The default is `256Gi`.
       kvtier_concurrency:
         type: raw
-        description: The concurrent sessions over all replicas, or a list of numbers to compare. The answer
-          is for the highest that can be served, on the fewest replicas. It takes a list. The default
-          is `[16, 32, 64]`.
+        description: The concurrent sessions over all replicas, or a list of numbers at which to compare
+          the configurations. For an imported log, the default is its busiest hour's, with a half and
+          a quarter of that. It takes a list. The default is `[16, 32, 64]`.
       kvtier_request_rate:
         type: raw
         description: The requests a second over all replicas, or a list of rates to compare, for `assess`
@@ -116,15 +117,17 @@ argument_specs:
         description: 'The GPU: one of `h100`, `h200`, `a100`, `a100-40gb`, `h100-pcie`, `h100-nvl`, `h200-nvl`,
           `a100-pcie`, `a100-pcie-40gb`, `l40s`, `l4`, `h20`, `h20-3e`, `gh200`, `gh200-144g`, `b200`,
           `b300`, `rtx-pro-6000`, `rtx-pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures
-          (docs/inputs.md) as a mapping. It takes text or a mapping. The default is `h100`.'
+          (docs/inputs.md) as a mapping. `assess` compares a list, of which the first is the kind that
+          you own. It takes text or a mapping. The default is `h100`.'
       kvtier_gpus_owned:
         type: raw
-        description: The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report
-          says whether to buy more. It takes a number.
+        description: The GPUs that you have for this model. If unset, they are those of `kvtier_nodes`.
+          It takes a number.
       kvtier_peak_concurrency:
         type: raw
-        description: The most concurrent sessions that those GPUs must serve, over all replicas. It takes
-          a number.
+        description: The most concurrent sessions to serve, over all replicas. `assess` finds the cheapest
+          plan for them. If unset, it is an imported log's busiest hour; with no log, `assess` finds the
+          plan that serves most. It takes a number.
       kvtier_nodes:
         type: raw
         description: 'The GPU nodes that you have for this model, as in `[{count: 2, gpus: 8, ram: 1Ti}]`.

@@ -3,7 +3,7 @@
 # These are comments, since the collection applies the defaults and must know which you set.
 # Set them in your inventory or with -e. One that shows no value is unset. The reference is docs/settings.md.
 
-# The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
+# The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares a list. It takes text.
 # kvtier_model: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
 
 # The Weka, Mooncake or imported trace to replay, as a file or folder that may be gzipped. If unset, a seeded

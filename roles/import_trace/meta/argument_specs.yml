@@ -5,9 +5,9 @@ argument_specs:
     short_description: Turn a request log into a trace that holds none of its text.
     options:
       kvtier_model:
-        type: str
-        description: The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
-          The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
+        type: raw
+        description: The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares
+          a list. It takes text. The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
       kvtier_trace:
         type: str
         description: The Weka, Mooncake or imported trace to replay, as a file or folder that may be gzipped.

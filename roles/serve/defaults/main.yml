@@ -41,7 +41,7 @@
 # For a PVC that has to be created, its size. It takes a number.
 # kvtier_mirror_size: 10Gi
 
-# The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
+# The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares a list. It takes text.
 # kvtier_model: nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8
 
 # The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to 0.36.0. A server that runs a
@@ -53,13 +53,14 @@
 # kvtier_vllm_has_mamba_fix: false
 
 # The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the weights take at most half the
-# memory. It takes a number.
+# memory, and `assess` tries the others too. It takes a number.
 # kvtier_tensor_parallel:
 
-# The number of replicas, or a list of numbers to compare. It takes a list.
+# The number of replicas, or a list of numbers to compare. If unset, a plan has as many as it needs. It takes a list.
 # kvtier_replicas: 1
 
-# The KV cache's data type. `auto` takes the one that the checkpoint declares. It takes `auto` or `fp8`.
+# The KV cache's data type. `auto` takes the one that the checkpoint declares. If unset, `assess` tries both. It takes
+# `auto` or `fp8`.
 # kvtier_kv_cache_dtype: auto
 
 # The tokens in each offloaded block and file. If unset, it is the size of a GPU block. It takes a number.
@@ -76,7 +77,7 @@
 # unset, it is the model's limit, or the GPU cache if that is smaller. It takes a number.
 # kvtier_max_context:
 
-# The size of each replica's CPU tier. It takes a number.
+# The size of each replica's CPU tier. If unset, `assess` tries others too. It takes a number.
 # kvtier_cpu_size: 256Gi
 
 # A file of times that were measured on your GPUs. If unset, times are estimated. It takes text.
@@ -95,8 +96,8 @@
 
 # The GPU: one of `h100`, `h200`, `a100`, `a100-40gb`, `h100-pcie`, `h100-nvl`, `h200-nvl`, `a100-pcie`,
 # `a100-pcie-40gb`, `l40s`, `l4`, `h20`, `h20-3e`, `gh200`, `gh200-144g`, `b200`, `b300`, `rtx-pro-6000`, `rtx-
-# pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures (docs/inputs.md) as a mapping. It takes text
-# or a mapping.
+# pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures (docs/inputs.md) as a mapping. `assess`
+# compares a list, of which the first is the kind that you own. It takes text or a mapping.
 # kvtier_gpu: h100
 
 # Where the server finds the weights: `pvc://name/folder`, `hf://`, `s3://`, `oci://`, or a folder on a host. If

@@ -47,9 +47,9 @@ argument_specs:
         type: raw
         description: For a PVC that has to be created, its size. It takes a number. The default is `10Gi`.
       kvtier_model:
-        type: str
-        description: The model, as a Hugging Face id, a model folder or a `config.json`. It takes text.
-          The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
+        type: raw
+        description: The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares
+          a list. It takes text. The default is `nvidia/Llama-3_1-Nemotron-Ultra-253B-v1-FP8`.
       kvtier_vllm_version:
         type: str
         description: The vLLM release (docs/inputs.md) to size, predict and serve for, from 0.24.0 to
@@ -62,15 +62,15 @@ argument_specs:
       kvtier_tensor_parallel:
         type: raw
         description: The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the
-          weights take at most half the memory. It takes a number.
+          weights take at most half the memory, and `assess` tries the others too. It takes a number.
       kvtier_replicas:
         type: raw
-        description: The number of replicas, or a list of numbers to compare. It takes a list. The default
-          is `1`.
+        description: The number of replicas, or a list of numbers to compare. If unset, a plan has as
+          many as it needs. It takes a list. The default is `1`.
       kvtier_kv_cache_dtype:
         type: str
-        description: The KV cache's data type. `auto` takes the one that the checkpoint declares. It takes
-          `auto` or `fp8`. The default is `auto`.
+        description: The KV cache's data type. `auto` takes the one that the checkpoint declares. If unset,
+          `assess` tries both. It takes `auto` or `fp8`. The default is `auto`.
       kvtier_block_size:
         type: raw
         description: The tokens in each offloaded block and file. If unset, it is the size of a GPU block.
@@ -89,7 +89,8 @@ argument_specs:
           It takes a number.
       kvtier_cpu_size:
         type: raw
-        description: The size of each replica's CPU tier. It takes a number. The default is `256Gi`.
+        description: The size of each replica's CPU tier. If unset, `assess` tries others too. It takes
+          a number. The default is `256Gi`.
       kvtier_calibration:
         type: str
         description: A file of times that were measured on your GPUs. If unset, times are estimated. It
@@ -111,7 +112,8 @@ argument_specs:
         description: 'The GPU: one of `h100`, `h200`, `a100`, `a100-40gb`, `h100-pcie`, `h100-nvl`, `h200-nvl`,
           `a100-pcie`, `a100-pcie-40gb`, `l40s`, `l4`, `h20`, `h20-3e`, `gh200`, `gh200-144g`, `b200`,
           `b300`, `rtx-pro-6000`, `rtx-pro-6000-workstation`, `rtx-pro-6000-max-q`, or user-supplied figures
-          (docs/inputs.md) as a mapping. It takes text or a mapping. The default is `h100`.'
+          (docs/inputs.md) as a mapping. `assess` compares a list, of which the first is the kind that
+          you own. It takes text or a mapping. The default is `h100`.'
       kvtier_weights:
         type: str
         description: 'Where the server finds the weights: `pvc://name/folder`, `hf://`, `s3://`, `oci://`,

@@ -11,7 +11,6 @@ import pytest
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.assessment import assess
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.figures import Assessment
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.crossover.estimate import estimate
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results.predicted_decision import recommend
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.runs.raw_results import Run
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator import verdict
@@ -32,6 +31,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.typed impor
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.writing import write_files
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._workflows.assess import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._workflows.report import publish
 from support import (
     DATA,
     FAST_TIER,
@@ -97,11 +97,15 @@ def test_the_recommendation_follows_the_load_and_the_tiers(tmp_path, given, arm,
     assert advice["basis"] == ("stated" if arm == "cpu+nvme" else "estimated")
 
 
-def test_a_sites_own_trace_with_no_reuse_gets_a_firm_no(tmp_path):
-    trace = save(tmp_path / "t.jsonl", lines(mooncake(n, [n]) for n in range(50)))
-    advice = assessed(tmp_path, trace=str(trace), workload="site", concurrency=2, duration=20, tiers=[])[
-        "recommendation"
-    ]
+def test_a_sites_own_trace_with_no_reuse_gets_a_firm_no_unless_it_is_small(tmp_path):
+    def advice_for(requests):
+        trace = save(tmp_path / "t.jsonl", lines(mooncake(n, [n]) for n in range(requests)))
+        return assessed(tmp_path, trace=str(trace), workload="site", concurrency=2, duration=20, tiers=[])[
+            "recommendation"
+        ]
+
+    assert advice_for(50)["provisional"]
+    advice = advice_for(200)
     assert (advice["headline"], advice["provisional"]) == ("Do not offload.", False)
     assert "Only 0% of the prompt text repeats" in advice["reasons"][1]
 
@@ -269,7 +273,8 @@ def test_a_verdict_that_another_seed_overturns_is_a_close_call(tmp_path):
 
 
 def test_a_full_tiers_growth_is_what_it_was_offered(tmp_path):
-    results = assessed(tmp_path, concurrency=8, tiers=[{**FAST_TIER, "size": "10Gi"}, {**FAST_TIER, "name": "b"}])
+    tiers = [{**FAST_TIER, "size": "10Gi"}, {**FAST_TIER, "name": "b"}]
+    results = assessed(tmp_path, concurrency=8, tiers=tiers, file_tier="stock")
     small, endless = (arm["predicted"]["storage"] for arm in results["arms"][2:])
     assert small["written_bytes"] <= 10 * 2**30
     assert small["offered_bytes"] == pytest.approx(endless["written_bytes"], rel=0.1)

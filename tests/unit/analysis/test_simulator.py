@@ -19,6 +19,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator
     Load,
     session_seconds,
 )
+from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator.volume import Volume
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.model.model import size_model
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.model.source import find_model
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.trace.synthetic import synthetic_workload
@@ -115,11 +116,38 @@ def test_under_pressure_each_tier_adds_throughput_but_not_once_full():
     none, cpu, tiered = (
         run(arm).requests_per_second for arm in (NONE, replace(CPU, cpu_bytes=250_000 * TOKEN), TIERED)
     )
-    full = run(replace(TIERED, device=replace(DISK, capacity=1e9)))
+    full = run(replace(TIERED, device=replace(DISK, capacity=1e9, evicts=False)))
     assert none * 1.2 < cpu
     assert none * 1.5 < tiered
     assert full.storage.filled
     assert full.requests_per_second < tiered / 1.3
+
+
+def test_a_tier_that_evicts_keeps_its_gain_where_one_that_fills_up_loses_it():
+    endless = run(TIERED)
+    bounded = replace(DISK, capacity=endless.storage.written_bytes / 3)
+    ours, stock = (run(replace(TIERED, device=replace(bounded, evicts=evicts))) for evicts in (True, False))
+    assert ours.storage.written_bytes - ours.storage.evicted_bytes <= bounded.capacity + 2**30
+    assert (ours.storage.filled, stock.storage.filled) == (False, True)
+    assert ours.requests_per_second > 0.85 * endless.requests_per_second > stock.requests_per_second
+
+
+def test_a_volume_evicts_what_was_used_longest_ago_and_asks_for_a_hot_file_again():
+    volume, (a, b, c) = Volume(2, evicts=True), [(key, 1.0) for key in range(3)]
+    volume.add(volume.claim([a, b]))
+    assert volume.use([a]) == []
+    volume.add(volume.claim([a, c]))
+    assert (list(volume.files), volume.use([a, b]), volume.offered_bytes) == ([0, 2], [b], 3)
+
+
+def test_replicas_of_a_node_share_its_device_but_not_their_files():
+    def storage(**more):
+        return run(replace(TIERED, replicas=2, device=DeviceSpec(2e9, 1e9, 1e9, 5e8, **more)), concurrency=48).storage
+
+    apart, together = storage(), storage(replicas_per_node=2)
+    assert (apart.devices, together.devices, storage(shared=True).devices) == (2, 2, 1)
+    assert together.read_bytes_per_second <= 2e9
+    assert together.read_bytes_per_second < 0.75 * apart.read_bytes_per_second
 
 
 def test_an_endless_gpu_cache_leaves_nothing_to_gain():
@@ -273,7 +301,7 @@ def test_a_resampled_trace_shares_no_cache_between_draws_of_one_conversation():
 
 def test_a_rate_keeps_the_sessions_that_littles_law_gives():
     clock, live = Clock(), []
-    sessions = round(session_seconds(AGENTS, "agentx", lambda _request: 10))
+    sessions = round(session_seconds(AGENTS, Load(1, 1, "agentx", 1), lambda _request: 10))
 
     def serve(job):
         live.append(replay._sessions)

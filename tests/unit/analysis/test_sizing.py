@@ -13,14 +13,11 @@ import pytest
 import yaml
 
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.candidates import Candidate
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.predictions import _reruns
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.sizing import Sizer
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.crossover.estimate import estimate
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.crossover.tuning import sweep_shape, tuning
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report import sizing as report
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.document import Code, Items
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results import caveats
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results.figures import Results
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results.predicted_decision import recommend
@@ -39,7 +36,6 @@ from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator
 )
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator.replay import Load
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator.simulator import Simulator
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator.verdict import Case
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.fio.figures import Storage, SweepPoint
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.model.gpus import GPUS
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.model.model import read_geometry, size_model
@@ -53,6 +49,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.typed impor
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.probe.jobs import Shape
 from ansible_collections.kvtier.offload.plugins.module_utils._workflows.assess import plan
+from ansible_collections.kvtier.offload.plugins.module_utils._workflows.report import publish
 from support import FAST_TIER, predicted
 
 pytestmark = pytest.mark.once
@@ -71,6 +68,7 @@ SMALL_SITE = {
     "peak_concurrency": 16,
 }
 GIB = 2**30
+ONCE = sweeps.Effort(1, 1.1)
 THREADS = Tier("nvme")
 
 
@@ -123,8 +121,8 @@ def test_every_prediction_lies_in_its_range(site):
 
 
 def with_capacities(site, peak, none, tiered, unlimited):
-    """Two replicas are owned, and capacities are for one."""
-    results = copy.deepcopy(site)
+    """As a run from before the search. Two replicas are owned, and capacities are for one."""
+    results = {**copy.deepcopy(site), "search": None, "plans": []}
     results["inputs"]["kvtier_peak_concurrency"] = peak
     results["sizing"]["max_concurrency_with_unlimited_cpu"] = unlimited
     for name, most in (("none", none), ("cpu", none), ("cpu+nvme", tiered)):
@@ -207,8 +205,7 @@ def test_the_tuning_that_the_report_gives_is_accepted_as_it_is(site):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"gpus_owned": 8}, "Set both"),
-        ({"gpus_owned": 2, "peak_concurrency": 9}, "one replica takes 8 GPUs"),
+        ({"gpus_owned": 2}, "one replica takes 8 GPUs"),
         ({"gpus_owned": 8, "peak_concurrency": 9, "duration": 20}, "too short to see it missed"),
         ({"tune": "yes", "tiers": [{"name": "nfs", "path": ".", "shared": True}]}, "Set kvtier_allow_shared_load"),
         ({"gpu": "mi300x"}, "not a known GPU"),
@@ -261,13 +258,13 @@ def test_a_starved_user_or_slow_tokens_miss_the_target():
     assert not sweeps.Targets(5, None).met(replayed(mean=30))
 
 
-@pytest.mark.parametrize(("rate", "most", "seconds"), [(40, 600, 1800), (80, 600, 1000), (400, 1000, 50)])
+@pytest.mark.parametrize(("rate", "most", "seconds"), [(40, 600, 900), (80, 600, 900), (400, 1000, 50)])
 def test_a_capacity_is_confirmed_at_length_if_that_can_be_afforded(modelled, cpu_arm, rate, most, seconds):
     simulator = modelled(
         lambda _arm, users, seconds: {"wait": 1 if users <= (600 if seconds > 800 else 1000) else 9},
         lambda *_given: rate,
     )
-    found = sweeps.capacity(simulator, cpu_arm, Load(250, 1800, "agentx", 1), sweeps.Targets(2, None))
+    found = sweeps.capacity(simulator, cpu_arm, Load(250, 1800, "agentx", 1), sweeps.Targets(2, None), ONCE)
     assert most / 1.1 <= found.max_concurrency <= most
     assert found.at_capacity.seconds == seconds
 
@@ -294,24 +291,32 @@ def test_a_needed_tier_meets_the_target_if_any_does(modelled, cpu_arm, mean_with
         return {"mean": 1 if amount >= 2 else mean_without, "wait": 2 if amount >= 4 else 20}
 
     search = (modelled(formula), cpu_arm, Load(8, 1800, "agentx", 1), sweeps.Targets(target, None))
-    cpu, storage = sweeps.cpu_need(*search), sweeps.storage_need(*search)
+    cpu, storage = sweeps.cpu_need(*search), sweeps.storage_need(*search, float, True)
     expected = (64 * GIB, 4e8) if met else (32 * GIB, 2e8) if mean_without > 1 else (None, None)
     assert (cpu.smallest_bytes, storage.read_bytes_per_second) == expected
     assert cpu.meets_targets == storage.meets_targets == met
 
 
-def test_tiers_are_sized_for_what_an_unlimited_one_serves(modelled, cpu_arm):
-    simulator = modelled(
-        lambda arm, users, _s: {"mean": 1 if users <= (13 if arm.cpu_bytes >= 96 * GIB else 7) else 30}
-    )
-    error, load = Doubt(1.3, 1.3), Load(8, 1800, "agentx", 1)
-    arms = [
-        Candidate(name, "estimated", error, replace(cpu_arm, cpu_bytes=n)) for name, n in (("none", 0), ("cpu", GIB))
-    ]
-    settings = checked(gpus_owned=cpu_arm.geometry.tensor_parallel, peak_concurrency=18)
-    sizing = Sizer(settings, simulator, arms, [Case(8, 1, {"none": replayed(), "cpu": replayed()})], load)
-    found = sizing.describe([task() for task in sizing.need_tasks([task() for task in sizing.capacity_tasks()])])
-    assert (found.needs_concurrency, found.cpu["cpu"].smallest_bytes) == (13, 96 * GIB)
+@pytest.mark.parametrize(("missing", "samples", "most"), [(1, 7, 20), (2, 7, 10), (1, 3, 10), (3, 15, 20), (4, 15, 10)])
+def test_a_load_is_served_if_three_samples_in_four_meet_the_targets(monkeypatch, cpu_arm, missing, samples, most):
+    def fake(_arm, _workload, load):
+        wait = 1 if load.concurrency <= (10 if load.sample < missing else 20) else 9
+        return simulating.Prediction(replayed(wait), [], float("inf"))
+
+    monkeypatch.setattr(simulating, "predict", fake)
+    search = Simulator(None), cpu_arm, Load(8, 1800, "agentx", 1), sweeps.Targets(2, None), sweeps.Effort(samples, 1.01)
+    assert sweeps.capacity(*search).max_concurrency == most
+
+
+def test_the_smallest_volume_keeps_the_gain_and_half_of_it_does_not(cpu_arm, agents):
+    def replay(volume):
+        device = sweeps.DeviceSpec(5e10, 5e10, 3e10, 3e10, capacity=volume)
+        return predict(replace(cpu_arm, cpu_bytes=16 * GIB, device=device), agents, Load(12, 200, "agentx", 1)).summary
+
+    volume = sweeps.smallest_volume(replay, float("inf"), lambda size: size)
+    half, enough, endless = (replay(size) for size in (volume / 2, volume, float("inf")))
+    assert enough.prompt_share.computed <= 1.1 * endless.prompt_share.computed < half.prompt_share.computed
+    assert volume < endless.storage.written_bytes
 
 
 @pytest.mark.parametrize("target", [0.019, 0.024, 0.03, 0.06])
@@ -320,7 +325,7 @@ def test_a_capacitys_range_covers_slower_and_faster_tokens(modelled, cpu_arm, ta
 
     def search(slowed):
         simulator = modelled(lambda _arm, users, _seconds: {"gap": slowed * (0.02 + 0.0001 * users * slowed)})
-        return sweeps.capacity(simulator, cpu_arm, Load(64, 1800, "agentx", 1), targets, error.margins(targets))
+        return sweeps.capacity(simulator, cpu_arm, Load(64, 1800, "agentx", 1), targets, ONCE, error.margins(targets))
 
     low, high = capacity_range(search(1), targets, error)
     assert low <= search(1.25).max_concurrency <= search(1 / 1.25).max_concurrency <= high
@@ -371,7 +376,7 @@ def test_no_load_meets_a_target_below_one_prefill_and_one_core_gives_the_same(cp
     def search():
         simulator, load = Simulator(agents), Load(4, 20, "in_order", 1)
         return simulator.gather(
-            [partial(sweeps.capacity, simulator, arm, load, sweeps.Targets(n, None)) for n in (0.01, 3)]
+            [partial(sweeps.capacity, simulator, arm, load, sweeps.Targets(n, None), ONCE) for n in (0.01, 3)]
         )
 
     impossible, possible = search()

@@ -9,7 +9,6 @@ import pytest
 
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.inputs import read_inputs
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.crossover.calibration import read_calibration
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results.gather import gather
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.runs.attempts import (
     as_measured,
@@ -22,6 +21,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.trace.reade
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.typed import plain
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._workflows.assess import _probe
+from ansible_collections.kvtier.offload.plugins.module_utils._workflows.report import publish
 from support import ROOT, save, service_for
 
 STORED = ROOT / "tests/stored"

@@ -13,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.publish import publish
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results.figures import (
     Judged,
     Purchase,
@@ -33,6 +32,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.de
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.typed import plain, typed
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.errors import UserError
+from ansible_collections.kvtier.offload.plugins.module_utils._workflows.report import publish
 from support import FAST_TIER, SLOW_TIER
 
 ARMS = ("none", "cpu", "cpu+nvme", "cpu+cephfs")
@@ -95,9 +95,9 @@ def trial(step, rate, ttft, seconds=600, cancelled=0, **changes):
 def measure(assessment, tmp_path):
     """Takes, for each replica count, each arm's rate and wait, and perhaps changes to its trial."""
 
-    def results(by_replicas, proof=None, load=8, **more):
+    def results(by_replicas, proof=None, load=8, earlier=(), **more):
         run = Run(shutil.copytree(assessment, tmp_path / "run", dirs_exist_ok=True))
-        settings, steps = settings_for(run.folder, **more), []
+        settings, steps = settings_for(run.folder, **more), list(earlier)
         for replicas, arms in by_replicas.items():
             for arm, (rate, ttft, *changes) in (arms if isinstance(arms, dict) else dict(zip(ARMS, arms))).items():
                 steps.append(Step(arm, replicas, load))
@@ -204,6 +204,15 @@ def test_a_replay_that_ran_out_of_trace_says_so(measure):
 
 def test_without_a_valid_baseline_there_is_no_verdict(measure):
     assert measure({1: [(1, 9, {"error": "no."}), (4, 2), (4, 2), (4, 2)]})["recommendation"]["arm"] is None
+
+
+def test_a_run_with_loads_on_both_sides_leads_with_what_each_configuration_serves(measure):
+    for load, none, cpu in ((4, 1, 1), (8, 20, 2)):
+        measure({1: {"none": (1, none), "cpu": (4, cpu)}}, load=load)
+    steps = [Step(arm, 1, load) for load in (4, 8, 16) for arm in ("none", "cpu")]
+    advice = measure({1: {"none": (1, 90), "cpu": (4, 30)}}, load=16, earlier=steps[:4])["recommendation"]
+    assert advice["reasons"][0].endswith("with CPU memory, 8, but not 16; with no offload, 4, but not 8.")
+    assert advice["reasons"][1].endswith("with no offload, which misses your SLOs.")
 
 
 def test_a_load_that_drowns_the_baseline_does_not_hide_a_clear_verdict(measure):

@@ -14,6 +14,7 @@ from ..._inputs.trace.reuse import HitRatio
 from ..._inputs.trace.synthetic import PRESETS
 from ..._inputs.typed import Amount, Count, absent, null, typed
 from ..crossover.figures import CacheTier, Plotted, StorageTier
+from ..plans.figures import Plan, Search, Today
 from ..runs.raw_results import Stage
 from ..simulator import verdict
 from ..simulator.figures import Capacity, CpuNeed, Entry, Predicted, StorageNeed
@@ -78,6 +79,10 @@ class Assessment(SizedModel):
     arms: Sequence[Entry]
     cross_checks: CrossChecks
     sizing: Sizing | None = null("when it is switched off, or the duration is too short")
+    plans: list[Plan] = field(default_factory=list, metadata={"description": "Best first. Empty with no search."})
+    search: Search | None = null("when there was none")
+    today: Today | None = null("unless kvtier_current says what was observed")
+    evicts: bool = field(default=False, metadata={"description": "Whether storage tiers were predicted to evict."})
     versions: dict[str, str]
     warnings: list[str]
     # The settings that decided it, by their variables' names.

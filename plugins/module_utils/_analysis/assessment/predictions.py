@@ -1,4 +1,4 @@
-"""Predicts and sizes every configuration, and tries whether the verdict holds when things are varied."""
+"""Predicts every configuration, and tries whether the verdict holds when things are varied."""
 
 from __future__ import annotations
 
@@ -17,15 +17,14 @@ from ..._inputs.trace.workload import Request, Workload
 from ..._runtime.common.errors import UserError
 from ..crossover.costs import Costs
 from ..crossover.figures import CacheTier
+from ..plans.candidates import Candidate, on_replicas
 from ..simulator import verdict
 from ..simulator.configuration import Configuration, Prediction
 from ..simulator.figures import Entry, Predicted
 from ..simulator.ranges import ranges
 from ..simulator.replay import Load, session_seconds
 from ..simulator.simulator import Simulator, Task
-from .candidates import Candidate, on_replicas
-from .figures import CrossChecks, LargerCpu, Rerun, Sizing
-from .sizing import Sizer, why_unsized
+from .figures import CrossChecks, LargerCpu, Rerun
 
 _CPU_FACTORS = (2, 4, 8)
 _MANY_SESSIONS = 256
@@ -36,7 +35,9 @@ class Predictions(NamedTuple):
     entries: list[Entry]
     hit_ratio_curve: list[HitRatio]
     cross_checks: CrossChecks
-    sizing: Sizing | None
+    # The load that decides among them, and its replicas.
+    load: Load
+    replicas: int
 
 
 def _entry(candidate: Candidate, load: Load, replicas: int, summary: Predicted | None) -> Entry:
@@ -55,7 +56,7 @@ def _loads(settings: Settings, workload: Workload, costs: Costs) -> dict[int, Lo
         first = costs.gpu_hit(tokens) if request.after else costs.recompute(tokens)
         return first + request.output_tokens * (costs.alone(1) + costs.decode(tokens))
 
-    seconds, loads = session_seconds(workload, settings.schedule, answer_seconds), dict[int, Load]()
+    seconds, loads = session_seconds(workload, load(1), answer_seconds), dict[int, Load]()
     for rate in settings.request_rate:
         if (sessions := max(round(rate * seconds), max(loads, default=0) + 1)) > MAX_CONCURRENCY:
             raise UserError(
@@ -190,26 +191,21 @@ class _CrossChecks:
 
 
 def predict_arms(
-    settings: Settings, workload: Workload, candidates: list[Candidate], tiers: Mapping[str, CacheTier]
+    settings: Settings,
+    simulator: Simulator,
+    workload: Workload,
+    candidates: list[Candidate],
+    tiers: Mapping[str, CacheTier],
 ) -> Predictions:
-    simulator = Simulator(workload)
     grid = _Grid(settings, simulator, candidates, _loads(settings, workload, on_replicas(candidates, 1)["none"].costs))
     all_cases = verdict.cases(grid.entries, tiers)
     case = verdict.deciding(all_cases)
     reruns = [] if grid.is_settled(case) else _reruns(grid.load(case), workload)
     checks = _CrossChecks(simulator, candidates, all_cases, grid.load(case), reruns)
-    sizing = None if why_unsized(settings) else Sizer(settings, simulator, candidates, all_cases, grid.load(case))
-
-    # A search takes one core, so the shorter tasks run beside each round of them.
-    searches = sizing.capacity_tasks() if sizing else []
-    capacities = simulator.gather([*searches, *checks.tasks()])[: len(searches)]
-    searches = sizing.need_tasks(capacities) if sizing else []
     # A trace without conversations has its reuse in its order, and so many requests that chance hardly counts.
     resampling = grid.resample_tasks(case) if workload.has_conversations else {}
-    found = simulator.gather([*searches, *resampling.values(), *grid.flank_tasks()])
-    needs, resamples = found[: len(searches)], dict(zip(resampling, found[len(searches) :]))
-
+    resamples = dict(zip(resampling, simulator.gather([*resampling.values(), *checks.tasks(), *grid.flank_tasks()])))
     cross_checks = checks.describe()
     entries = [grid.with_range(entry, resamples.get(entry.name, ())) for entry in grid.entries]
     curve = _replayed_curve(workload, grid.most_prompts(case))
-    return Predictions(entries, curve, cross_checks, sizing.describe(needs) if sizing else None)
+    return Predictions(entries, curve, cross_checks, grid.load(case), case.replicas)

@@ -77,9 +77,9 @@ class Costs:
     def shortest_step(self, tokens: int) -> float:
         return self.launch_seconds if tokens > self.graph_tokens else 0.0
 
-    def alone(self, tokens: int, done: int = 0) -> float:
-        """A step of one prompt, after `done` of its tokens."""
-        return max(self.shortest_step(tokens), self.step(tokens) + self.attend(done + tokens) - self.attend(done))
+    def alone(self, tokens: int) -> float:
+        """A step of one prompt's first tokens."""
+        return max(self.shortest_step(tokens), self.step(tokens) + self.attend(tokens))
 
     def front_end(self, tokens: int) -> float:
         return self.request_seconds + self.request_seconds_per_token * tokens

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..._inputs.configuration import lowest_tier
 from ..._runtime.common import words
 from ..crossover.figures import CacheTier, StorageTier
 from ..results.figures import Results, Row
-from . import findings, measured
+from ..results.plan_decision import notable
+from ..results.plan_words import cost_words
+from . import findings, measured, plans
 from .document import Block, Document, Heading, Items, Paragraph, Table
 from .signoff import sign_off
 
@@ -40,15 +42,26 @@ def _labels(results: Results) -> list[str]:
     ]
 
 
-def _recommendation(results: Results) -> Iterator[Block]:
+def _first_page(results: Results) -> Iterator[Block]:
     advice = results.recommendation
-    yield Paragraph(advice.reasons[0], "lead")
-    yield Items(advice.reasons[1:])
-    yield Heading("What to do next", 3)
-    yield Items(advice.next_steps, "steps")
+    if results.search and not results.benchmark:
+        yield from plans.first_page(results)
+    else:
+        yield Paragraph(advice.reasons[0], "lead")
+        yield Items(advice.reasons[1:])
+
+
+def _advice(results: Results) -> Iterator[Block]:
+    advice = results.recommendation
     if results.warnings:
-        yield Heading("Warnings", 3)
+        yield Heading(f"Warnings ({len(results.warnings)})", is_open=True)
         yield Items(results.warnings, "warnings")
+    yield Heading("What to do next", is_open=True)
+    yield Items(advice.next_steps, "steps")
+    if results.search and not results.benchmark:
+        shown = list(notable(results, results.search))
+        yield Heading("Why this plan?")
+        yield Items([reason for reason in advice.reasons if reason not in shown])
     yield Paragraph(
         "A model keeps its work on each prompt in GPU memory, as the KV cache. When that is full, it must compute "
         "old text again, unless the cache was offloaded to CPU memory or storage, and can be restored from there. "
@@ -56,6 +69,18 @@ def _recommendation(results: Results) -> Iterator[Block]:
         "figure. A concurrent session is one conversation in progress, with its pauses.",
         "note",
     )
+
+
+def _as_given(results: Results) -> Iterator[Block]:
+    if results.search:
+        geometry = results.geometry
+        yield Paragraph(
+            f"The sections below explain the mechanism, for the settings as given: {results.model.name} on "
+            f"{geometry.tensor_parallel} x {results.headroom.gpu}, with a {geometry.kv_cache_dtype} KV cache, a "
+            "CPU tier "
+            f"of {words.size(results.settings.cpu_size)} and each tier's device to itself. They decide nothing.",
+            "divider",
+        )
 
 
 def _sizes(results: Results) -> Iterator[Block]:
@@ -120,27 +145,29 @@ def _is_assessed(arm: Row, results: Results) -> bool:
 def _subtitle(results: Results) -> str:
     run = results.run
     parts = [
-        results.model.name,
+        words.series(list(dict.fromkeys(plan.model for plan in results.plans))) or results.model.name,
         f"vLLM {results.versions['vllm_modelled']}",
         run.host and f"on {run.host}",
     ]
     return " · ".join(filter(None, [*parts, f"run {run.id}", run.recorded_at[:10]]))
 
 
-def compose(results: Results) -> Document:
+def compose(results: Results, to_take_away: Sequence[Block] = ()) -> Document:
     # The findings are about the prediction, and the load that decided it.
     assessed = [arm for arm in results.arms if _is_assessed(arm, results)]
     predicted = replace(
         results, recommendation=results.predicted_recommendation or results.recommendation, arms=assessed
     )
-    blocks = [*_recommendation(results), *measured.sections(results)]
+    blocks = [*_advice(results), *measured.sections(results), *plans.today(results), *plans.compared(results)]
+    blocks += [*plans.takes(results), *to_take_away, *plans.load(results), *sign_off(results), *_as_given(results)]
     blocks += [block for section in findings.SECTIONS for block in section(predicted)]
     return Document(
         title=f"KV cache offload {'proof of concept' if results.benchmark else 'assessment'}",
         subtitle=_subtitle(results),
         headline=results.recommendation.headline,
         labels=_labels(results),
-        blocks=[*blocks, *sign_off(results), *_sizes(results), *_inputs(results)],
+        first_page=list(_first_page(results)),
+        blocks=[*blocks, *_sizes(results), *_inputs(results)],
     )
 
 
@@ -161,6 +188,7 @@ def console_lines(results: Results) -> list[str]:
     return [
         f"{advice.headline} ({provisional}{words.source(advice.basis)}, {advice.workload} workload)",
         advice.reasons[0],
+        *([cost_words(results, results.plans[0])] if results.plans and not results.benchmark else []),
         f"KV files are {words.size(results.geometry.file_bytes)} each.",
         *(_tier_line(name, tier) for name, tier in results.tiers.items()),
         *([f"The report has {words.plural(len(results.warnings), 'warning')}."] if results.warnings else []),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Union
 
@@ -11,12 +11,14 @@ from typing import Union
 class Heading:
     text: str
     level: int = 2
+    # A page folds each section of level 2 under its heading.
+    is_open: bool = False
 
 
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    style: str = ""  # lead or note
+    style: str = ""  # lead, note, or divider, which stands between sections
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Facts:
+    answers: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Code:
     text: str
 
@@ -43,9 +50,11 @@ class Plot:
 
     svg: str
     caption: str
+    # Drawn to be read on a phone.
+    is_narrow: bool = False
 
 
-Block = Union[Heading, Paragraph, Items, Table, Code, Plot]
+Block = Union[Heading, Paragraph, Items, Table, Facts, Code, Plot]
 
 
 @dataclass(frozen=True)
@@ -55,4 +64,5 @@ class Document:
     headline: str
     # The source and the workload, which must be seen with the headline.
     labels: Sequence[str]
+    first_page: Sequence[Block]
     blocks: Sequence[Block]

@@ -247,11 +247,13 @@ def arms(results: Results) -> Iterator[Block]:
                 )
                 for name, summary in case.arms.items()
             ],
-            highlighted=[index for index, name in enumerate(case.arms) if name == choice],
+            highlighted=[index for index, name in enumerate(case.arms) if name == choice and not results.search],
         )
     yield Paragraph(
-        "The marked row is the choice for that load, and brackets give how far a figure may be out. The rows share "
-        "most of that error, so they can differ clearly even where their ranges overlap. A configuration is ruled "
+        "The marked row is the choice for that load. "
+        * (not results.search)
+        + "Brackets give how far a figure may be out. The rows share most of that error, so they can differ "
+        "clearly even where their ranges overlap. A configuration is ruled "
         "out if it restores more slowly than idle GPUs recompute. Under overload it may still "
         "look good, partly by stalling some users so that the others fit the caches.",
         "note",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .document import Block, Code, Document, Heading, Items, Paragraph, Table
+from .document import Block, Code, Document, Facts, Heading, Items, Paragraph, Table
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore between letters has no meaning, and settings' names are full of them.
@@ -31,6 +31,8 @@ def _block(block: Block) -> str:
     if isinstance(block, Table):
         rows = [_row(row, index in block.highlighted) for index, row in enumerate(block.rows)]
         return "\n".join([_row(block.header), "|" + " --- |" * len(block.header), *rows])
+    if isinstance(block, Facts):
+        return "\n".join(f"- **{_text(name)}:** {_text(answer)}" for name, answer in block.answers.items())
     if isinstance(block, Code):
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
         return f"{fence}\n{block.text}\n{fence}"
@@ -45,4 +47,4 @@ def render(document: Document) -> str:
         " · ".join(f"**{_text(label)}**" for label in document.labels),
     ]
     closing = "The plots are in [report.html](report.html), and every figure is in [results.json](results.json)."
-    return "\n\n".join([*opening, *filter(None, map(_block, document.blocks)), closing]) + "\n"
+    return "\n\n".join([*opening, *filter(None, map(_block, (*document.first_page, *document.blocks))), closing]) + "\n"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from ..._runtime.common import words
 from ..results.figures import FASTER, Benchmark, Measured, MeasuredLoad, Results, Row
 from ..simulator.figures import Predicted
 from . import measured_plots
-from .document import Block, Code, Heading, Items, Paragraph, Plot, Table
+from .document import Block, Heading, Items, Paragraph, Plot, Table
 from .findings import prompt_shares, shown
 
 _CRITERIA = {
@@ -28,37 +27,9 @@ _ANSWERS = {True: "yes", False: "NO", None: "not shown"}
 Arms = Mapping[str, Row]
 
 
-def _yaml(variables: Mapping[str, Any]) -> str:
-    import yaml
-
-    class Dumper(yaml.SafeDumper):
-        """Keeps Ansible from running a user's braces as a template."""
-
-    def text(dumper: yaml.SafeDumper, value: str) -> yaml.Node:
-        return (
-            dumper.represent_scalar("!unsafe", value) if "{{" in value or "{%" in value else dumper.represent_str(value)
-        )
-
-    Dumper.add_representer(str, text)
-    return yaml.dump(dict(variables), Dumper=Dumper, sort_keys=False, width=100).rstrip()
-
-
-def _settings_to_paste(results: Results) -> Iterator[Block]:
-    advised = results.recommendation.settings
-    if advised:
-        yield Heading("Settings to paste", 3)
-        yield Paragraph("For the serve playbook:")
-        yield Code(_yaml(advised["variables"]))
-    if advised and advised["kv_transfer_config"]:
-        yield Paragraph(
-            "Or for your own vLLM, with --enable-prefix-caching and PYTHONHASHSEED=0, as --kv-transfer-config:"
-        )
-        yield Code(json.dumps(advised["kv_transfer_config"]))
-
-
 def _criteria(results: Results, setup: Benchmark) -> Iterator[Block]:
     advice, judged = results.recommendation, setup.criteria
-    yield Heading("Which configurations pass?")
+    yield Heading("Which configurations pass?", is_open=True)
     yield Paragraph(
         f"At concurrency {advice.concurrency} on {words.plural(advice.replicas, 'replica')}. A criterion is "
         "inconclusive when its 95% interval, in brackets, spans the threshold."
@@ -232,5 +203,5 @@ def _calibration(setup: Benchmark) -> Iterator[Block]:
 
 def sections(results: Results) -> Iterator[Block]:
     if setup := results.benchmark:
-        yield from (*_settings_to_paste(results), *_criteria(results, setup))
+        yield from _criteria(results, setup)
         yield from (*_trials(results, setup), *_calibration(setup))

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_GREY = "#55606e"
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
+GREY = "#55606e"
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "kvtier",
@@ -40,12 +40,12 @@ _STYLE = {
 
 
 @contextmanager
-def new_figure(height: float) -> Iterator[Figure]:
+def new_figure(height: float, width: float = 9) -> Iterator[Figure]:
     from matplotlib import style
     from matplotlib.figure import Figure
 
     with style.context(["default", _STYLE]):
-        yield Figure(figsize=(9, height), layout="constrained")
+        yield Figure(figsize=(width, height), layout="constrained")
 
 
 INK = "#1c2430"
@@ -68,7 +68,7 @@ def _tokens(value: float) -> str:
 
 def colour_of(results: Results, tier_or_arm: str) -> str:
     name = lowest_tier(tier_or_arm)
-    return _GREY if name == "none" else _COLOURS[list(results.tiers).index(name) % len(_COLOURS)]
+    return GREY if name == "none" else COLOURS[list(results.tiers).index(name) % len(COLOURS)]
 
 
 def _draw_curve(axes: Axes, curve: Plotted, label: str, colour: str, **line: Any) -> None:
@@ -135,7 +135,7 @@ def storage_latency(results: Results) -> str | None:
 
 
 def hit_ratio(results: Results) -> str:
-    trace, prompt, load = results.trace, results.mean_prompt, results.recommendation
+    trace, prompt, load = results.trace, results.mean_prompt, results.deciding
     with new_figure(3.5) as figure:
         axes = figure.subplots()
         whole = "whole trace, all at once" if trace.conversations is not None else "whole trace"

@@ -13,6 +13,13 @@ from ..results.figures import Results
 from .document import Block, Heading, Items, Paragraph, Table
 
 _MET, _UNMET = "Met", "Not met"
+# By whether the tier evicts.
+_RETENTION = {
+    True: "While a server runs, its tier evicts to keep within kvtier_retention_size and kvtier_retention_age, which "
+    "counts from when a file was written. A stopped service's files stay until it is purged or removed.",
+    False: "vLLM's own tier never deletes them. On OpenShift, the operate playbook enforces kvtier_retention_age and "
+    "kvtier_retention_size by restarting the replicas one by one, with a cold cache. A host has no schedule.",
+}
 
 
 def _replication(name: str, tier: StorageTier) -> list[str]:
@@ -38,13 +45,15 @@ def _rules(results: Results, arm: str, name: str) -> Table:
 
 def _growth(results: Results, arm: str) -> str:
     advice = results.recommendation
+    if results.plans and not results.benchmark:
+        return f" The plan is predicted to write {words.size(results.plans[0].written_bytes_per_day)} a day."
     load = (arm, advice.concurrency, advice.replicas)
     entries = (each for each in results.arms if (each.name, each.concurrency, each.replicas) == load)
     storage = next((each.predicted.storage for each in entries if each.predicted), None)
     if not storage or not storage.offered_bytes_per_second:
         return ""
     hourly = 3600 * storage.offered_bytes_per_second / storage.devices
-    return f" At concurrency {load[1]}, a volume is predicted to grow by about {words.size(hourly)} an hour."
+    return f" At concurrency {load[1]}, a volume is predicted to be written about {words.size(hourly)} an hour."
 
 
 def sign_off(results: Results) -> Iterator[Block]:
@@ -57,7 +66,7 @@ def sign_off(results: Results) -> Iterator[Block]:
             "site's own workload, replication, a retention review, a security review and a change approval."
         )
         return
-    name, model = lowest_tier(arm), results.model.name
+    name, model = lowest_tier(arm), results.plans[0].model if results.plans else results.model.name
     is_shared = results.tiers[name].shared
     yield Paragraph(
         f"The change: serve {model} on {words.plural(results.recommendation.replicas, 'replica')}, with its KV "
@@ -75,9 +84,7 @@ def sign_off(results: Results) -> Iterator[Block]:
             "What is kept: the model's state for users' prompts, and for earlier answers within them, in files of "
             f"{words.size(results.geometry.file_bytes)}. Whoever has the files and the weights may recover "
             "much of the text, so class them with the prompts.",
-            f"vLLM never deletes them.{_growth(results, arm)}",
-            "On OpenShift, the operate playbook enforces kvtier_retention_age and kvtier_retention_size. Each time, "
-            "it restarts the replicas one by one and the cache starts cold. A host has no schedule.",
+            f"{_RETENTION[results.evicts]}{_growth(results, arm)}",
             "One user's blocks cannot be found. A request for erasure is met by the purge playbook, which stops the "
             "service, erases everything, counts what is left and writes a record. Files are unlinked, not overwritten.",
         ]
@@ -87,9 +94,11 @@ def sign_off(results: Results) -> Iterator[Block]:
         [
             "On OpenShift: callers need a token at the gateway; a network policy closes the ways around it; the pods "
             "are restricted and have no API rights; and only the service's namespace can mount the cache.",
+            *["The evicting tier is this collection's code, loaded into the vendor's engine."] * results.evicts,
             "Development endpoints are closed. A peer-to-peer tier is always refused (CVE-2026-94624).",
-            "The files have no encryption or checksum of their own. kvtier_require_encryption accepts only encrypted "
-            "storage. Whoever can write to the volume can alter answers.",
+            f"The files have no encryption{' or checksum' * (not results.evicts)} of their own. "
+            "kvtier_require_encryption accepts only encrypted storage. Whoever can write to the volume can alter "
+            "answers.",
             "Callers of one service share its cache, so timing can show that another has sent the same prefix. Give "
             "each tenant a service, or a secret cache_salt.",
         ]

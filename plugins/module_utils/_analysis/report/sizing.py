@@ -9,9 +9,10 @@ from ..._inputs.configuration import arm_with, lowest_tier
 from ..._runtime.common import words
 from ..assessment.figures import Sizing
 from ..crossover.tuning import Tuning
-from ..results.figures import Fleet, Purchase, Results
-from ..results.naming import arm_words, session_noun, sessions
-from ..results.purchase import doubts, leaders, ranged, replicas_owned, slo_words, usable_arms
+from ..plans.figures import Fleet
+from ..results.figures import Purchase, Results
+from ..results.naming import arm_words, ranged, session_noun, sessions
+from ..results.purchase import doubts, leaders, replicas_owned, slo_words, usable_arms
 from ..simulator.bottleneck import MEANINGS
 from ..simulator.figures import Capacity, Need, StorageNeed
 from ..simulator.sweeps import ENOUGH_OF_THE_GAIN, RETENTIONS
@@ -80,7 +81,7 @@ def _purchase(results: Results, sizing: Sizing, buying: Purchase) -> Iterator[Bl
 def capacity(results: Results) -> Iterator[Block]:
     if not (sizing := results.sizing):
         return
-    if results.recommendation.purchase:
+    if results.recommendation.purchase and not results.search:
         yield from _purchase(results, sizing, results.recommendation.purchase)
     usable, arms = usable_arms(results, sizing), sizing.arms
     best, gpus = leaders(usable), sizing.replicas * results.geometry.tensor_parallel
@@ -91,7 +92,7 @@ def capacity(results: Results) -> Iterator[Block]:
     yield Paragraph(
         f"Capacity is the most {session_noun(results)}s with {slo_words(sizing)}. These figures are for "
         f"{words.plural(sizing.replicas, 'replica')}, on {gpus:,} x {results.headroom.gpu}. Each "
-        "configuration is taken at its own best, so this is the comparison to buy on."
+        "configuration is taken at its own best."
     )
     yield Plot(
         sizing_plots.capacity(results, sizing),
@@ -108,15 +109,17 @@ def capacity(results: Results) -> Iterator[Block]:
             "Source",
         ],
         [_capacity_row(name, arm, arms["none"], notes.get(name, "")) for name, arm in arms.items()],
-        [list(arms).index(best[0])] if arms[best[0]].max_concurrency else [],
+        [list(arms).index(best[0])] if arms[best[0]].max_concurrency and not results.search else [],
     )
 
 
-def _storage_rows(need: StorageNeed) -> Iterator[list[str]]:
+def _storage_rows(need: StorageNeed, evicts: bool) -> Iterator[list[str]]:
     for side in ("read", "write"):
         rate, mean = (words.rate(getattr(need, f"{kind}{side}_bytes_per_second")) for kind in ("", "mean_"))
         yield [f"Storage {side} bandwidth", _amount(f"{rate}, for a mean traffic of {mean}", need)]
-    for kept in need.retention:
+    if evicts and need.smallest_bytes:
+        yield ["The smallest volume that keeps the gain", words.size(need.smallest_bytes)]
+    for kept in () if evicts else need.retention:
         space = f"{words.size(kept.capacity_bytes)} and {float(format(kept.inodes, '.2g')):,.0f} inodes"
         yield [f"Storage capacity, if emptied every {RETENTIONS[kept.seconds]}", space]
     yield ["Written a day, for drive endurance", f"{words.figure(need.written_bytes_per_day / 1e12)} TB"]
@@ -188,7 +191,11 @@ def needs(results: Results) -> Iterator[Block]:
         ]
         for name, size in sizes.items()
     ]
-    rows += _storage_rows(need) if need.pays else [["Storage", "none: no speed gives a clear gain over that CPU tier"]]
+    rows += (
+        _storage_rows(need, results.evicts)
+        if need.pays
+        else [["Storage", "none: no speed gives a clear gain over that CPU tier"]]
+    )
     yield Table(["For each replica", "Needed"], rows)
     tiers = {name: tier for name, tier in results.storage_tiers.items() if arm_with([name]) in sizing.arms}
     if need.pays and (rated := [name for name, tier in tiers.items() if tier.read_bytes_per_second]):
@@ -216,7 +223,7 @@ def tuning(results: Results) -> Iterator[Block]:
     yield Heading("Which settings restore fastest?")
     yield Paragraph(
         "vLLM spends time of its own on every file, so with fast storage, larger blocks restore faster. No restore was "
-        "timed for this table. The predictions in this report are for the settings that it was run with."
+        "timed for this table. Only a plan that names a block size assumes another than the one given."
     )
     yield Table(
         ["Tier", "Block, tokens", "Read / write threads", "Restores", "With vLLM's default block", "Gain", "Source"],

@@ -15,6 +15,8 @@ from ..simulator.replay import SETTLED_SECONDS
 from .purchase import is_cut_short, longer_words, replayed_seconds
 
 _FEW_REQUESTS = 100
+# Beyond the range of an estimate.
+_FAR_OFF = 2
 NOT_MEASURED = (
     "These are predictions from a model of vLLM; nothing was run on a GPU for this report. The model has been "
     "compared with vLLM's scheduler, with one recording of one H100, and with published measurements."
@@ -58,6 +60,31 @@ def _length_warnings(results: Assessment) -> Iterator[str]:
         )
 
 
+def _plan_warnings(results: Assessment) -> Iterator[str]:
+    settings = results.settings
+    if len({plan.gpu for plan in results.plans}) > 1 and isinstance(settings.gpu_hour_price, (int, float)):
+        yield "Every kind of GPU was given the same price. Give each its own, as in {h100: 2.5, h200: 3.5}."
+    for tier in settings.tiers:
+        probe = results.storage_tiers[tier.name].probe or {}
+        if results.search and tier.size and tier.size > (free := probe.get("free_bytes") or tier.size):
+            yield (
+                f"Tier {tier.name} has a size of {words.size(tier.size)}, but plans count on only the "
+                f"{words.size(free)} that are free."
+            )
+    if results.today and settings.current and (seen := settings.current.observed):
+        ours = results.today.predicted.steady
+        for name, predicted, observed in (
+            ("TTFT", ours.ttft_p95_seconds, seen.ttft_p95_seconds),
+            ("inter-token latency", ours.inter_token_p95_seconds, seen.inter_token_p95_seconds),
+        ):
+            if predicted and observed and not 1 / _FAR_OFF < predicted / observed < _FAR_OFF:
+                yield (
+                    f"For today's service, p95 {name} is predicted at {words.duration(predicted)}, but was "
+                    f"{words.duration(observed)}. Expect the plans to be as far off. Calibrate, or import a "
+                    "request log."
+                )
+
+
 def warnings(results: Assessment) -> Iterator[str]:
     for name in (name for name, tier in results.storage_tiers.items() if tier.non_production):
         yield (
@@ -67,6 +94,13 @@ def warnings(results: Assessment) -> Iterator[str]:
     yield from results.warnings
     trace = results.trace
     yield from trace.notes
+    yield from trace.inferred
+    if trace.reuse_error:
+        yield (
+            f"The share of prompt tokens that repeat may be {words.percent(trace.reuse_error)} off, so ranges are "
+            "wider."
+        )
+    yield from _plan_warnings(results)
     if dropped := trace.dropped_requests:
         yield (
             f"{words.plural(dropped, 'request')} of {dropped + trace.requests:,} were dropped, because their "
@@ -91,7 +125,7 @@ def warnings(results: Assessment) -> Iterator[str]:
     for name, summary in arms.items():
         if summary.storage and summary.storage.filled:
             yield f"In {name}, the storage filled up and stored no more, so it would do worse over a longer time."
-        elif summary.storage and (probe := results.storage_tiers[lowest_tier(name)].probe):
+        elif summary.storage and not results.evicts and (probe := results.storage_tiers[lowest_tier(name)].probe):
             devices = summary.storage.devices
             if (written := summary.storage.written_bytes / devices) > (probe["free_bytes"] or written):
                 yield (
@@ -119,15 +153,20 @@ def _storage_limits(name: str, tier: StorageTier) -> Iterator[str]:
 
 def limits(results: Assessment) -> Iterator[str]:
     yield NOT_MEASURED
-    yield (
-        f"A configuration counts as better only with {verdict.THROUGHPUT_MARGIN:g} times the throughput, or a mean "
-        f"TTFT that is {verdict.TTFT_MARGIN:g} times and {verdict.TTFT_MARGIN_SECONDS:g} s shorter, and no such loss "
-        "on the other."
-    )
+    if results.search:
+        yield f"Plans tie when their capacities are within {verdict.THROUGHPUT_MARGIN:g} times of each other."
+        if results.storage_tiers:
+            yield "A tier's figures are taken to hold for every plan, although their KV files differ in size."
+    else:
+        yield (
+            f"A configuration counts as better only with {verdict.THROUGHPUT_MARGIN:g} times the throughput, or a mean "
+            f"TTFT that is {verdict.TTFT_MARGIN:g} times and {verdict.TTFT_MARGIN_SECONDS:g} s shorter, and no such "
+            "loss on the other."
+        )
     if results.sizing:
         yield (
             "Capacity is for steady traffic like this trace's, with users let in only up to that number. It keeps "
-            "nothing in reserve for failures, upgrades or growth, and is taken to grow in proportion to the replicas."
+            "nothing in reserve but kvtier_spare_replicas, and is taken to grow in proportion to the replicas."
         )
     yield "Figures cover finished requests. A faster configuration gets further into the trace, so it serves others."
     yield "Crossovers are for one request on an idle engine. Under load, restores queue, but they leave the GPUs free."

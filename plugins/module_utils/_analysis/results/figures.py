@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from ..._inputs.replay.summary import Replayed
 from ..._inputs.typed import Amount, Basis, Count, absent, null, schema_of
 from ..assessment.figures import Assessment
+from ..plans.figures import Fleet
 from ..runs.trial import Proof
 from ..simulator.figures import Entry
 
@@ -94,17 +95,6 @@ class Benchmark:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fleet:
-    """A configuration on the GPUs owned, and the GPUs that the peak takes. A range's end is null with no limit."""
-
-    capacity: Count
-    capacity_range: tuple[Count, Count | None]
-    gpus_needed: Count | None = null("when no number would meet the SLOs")
-    gpus_needed_range: tuple[Count | None, Count | None]
-    cut_short: bool = field(default=False, metadata={"description": "Its replay ended too soon to buy on."})
-
-
-@dataclass(frozen=True, kw_only=True)
 class Purchase:
     decision: Annotated[str, ("enum", ("defer", "buy", "cannot_tell"))]
     arm: str | None = null("when no configuration meets the SLOs")
@@ -134,7 +124,7 @@ class Recommendation(Choice):
     next_steps: list[str]
     by_load: list[Choice]
     ties: list[str] | None = absent("from a measured recommendation")
-    settings: dict[str, Any] | None = null("in a prediction, and when there is nothing to serve")
+    settings: dict[str, Any] | None = null("when there is nothing to serve")
     purchase: Purchase | None = null("unless the GPUs owned and the peak are given")
 
 

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._inputs.typed import parts
+from ..._inputs.model.model import Model, size_model
+from ..._inputs.model.source import ModelSource
+from ..._inputs.settings.definitions import PREFIX, Settings
+from ..._inputs.settings.setting import read_all
+from ..._inputs.typed import parts, typed
 from ..._runtime.common import words
 from ..._runtime.common.errors import UserError
 from ..._runtime.common.releases import KEEPS_LINEAR_STATE, cannot_offload, wrong_answers
 from ..assessment.figures import Assessment
-from ..runs.raw_results import ASSESSMENT, Run
-from . import caveats
+from ..runs.raw_results import ASSESSMENT, Run, Stage
+from . import caveats, plan_decision, predicted_decision
 from .figures import Recommendation, Results, Row, RunFacts
 from .measurements import with_measurements
-from .predicted_decision import recommend
-from .purchase import lightened
+from .paste import to_paste, variables
+from .purchase import lightened, too_little_traffic
 
 
 def _qualified(results: Results) -> Recommendation:
     """What a reader of the headline alone must know, whether it was predicted or measured."""
     advice, geometry = results.recommendation, results.geometry
-    offloads = {advice.arm, advice.purchase and advice.purchase.arm} - {None, "none"}
+    # No plan has a configuration that cannot be served.
+    is_plan = results.search and not results.benchmark
+    offloads = not is_plan and {advice.arm, advice.purchase and advice.purchase.arm} - {None, "none"}
     if offloads and not geometry.can_offload:
         advice = replace(
             advice,
@@ -40,7 +46,31 @@ def _qualified(results: Results) -> Recommendation:
     if offloads and (longest := geometry.longest_prompt_bytes) > results.settings.cpu_size:
         step = f"Before you serve it, raise kvtier_cpu_size to {words.size(longest)} or lower kvtier_max_context."
         advice = replace(advice, next_steps=[*advice.next_steps, f"{step} The CPU tier must hold the longest prompt."])
-    return replace(advice, headline=" ".join(filter(None, [advice.headline, lightened(results)])))
+    headline = " ".join(filter(None, [small := too_little_traffic(results), advice.headline, lightened(results)]))
+    return replace(advice, headline=headline, provisional=advice.provisional or bool(small))
+
+
+def stored_model(stage: Stage, settings: Settings) -> Model | None:
+    """None for a run that did not keep what it takes to size it again."""
+    if not (source := stage.inputs.get("model_sources", {}).get(settings.model)):
+        return None
+    serving = {**settings.model_options, "max_context": settings.max_context, "gpu": settings.gpu_spec}
+    return size_model(typed(ModelSource, source), **serving)
+
+
+def _predicted(found: Assessment, stage: Stage) -> Recommendation:
+    plan = found.plans[0] if found.plans else None
+    if found.search and found.sizing:
+        advice = plan_decision.recommend(found, found.search, found.sizing)
+    else:
+        advice = predicted_decision.recommend(found)
+    if not advice.arm or (plan and not plan.capacity) or "model_sources" not in stage.inputs:
+        return advice
+    wanted = read_all(Settings, variables(found, advice.arm, 1, plan), PREFIX)
+    model = stored_model(stage, wanted)
+    return replace(
+        advice, settings=to_paste(found, advice.arm, advice.replicas, model.geometry, plan) if model else None
+    )
 
 
 def gather(run: Run) -> Results:
@@ -53,7 +83,7 @@ def gather(run: Run) -> Results:
     predicted = Results(
         **parts(replace(found, arms=rows, warnings=warnings)),
         run=RunFacts(str(found.settings.run_id), stage.recorded_at, stage.inputs.get("host")),
-        recommendation=recommend(found),
+        recommendation=_predicted(found, stage),
         limits=list(caveats.limits(found)),
     )
     results = with_measurements(predicted, run)

@@ -10,6 +10,7 @@ from ..._inputs.settings.definitions import Settings
 from ..._runtime.common import words
 from .criteria import TTFT_SLACK_SECONDS, Judge, targets
 from .figures import FAIL, FASTER, INCONCLUSIVE, INVALID, PASS, UNSET, Choice, Judged, Measured, Recommendation
+from .measured_capacity import comparison
 from .naming import arm_words
 from .trials import Case
 
@@ -91,7 +92,7 @@ def _headline(arm: str | None, case: Case, judged: Verdicts, settings: Settings)
     return "CPU memory is enough: offload to it, without storage." if is_enough else f"Offload to {arm_words(arm)}."
 
 
-def _lead(arm: str | None, case: Case) -> str:
+def _lead(arm: str | None, case: Case, settings: Settings) -> str:
     none, chosen = case.valid("none"), case.valid(arm or "none")
     if not none or not chosen:
         cause = " ".join(baseline.reasons) if (baseline := case.arms.get("none")) else "It has not run."
@@ -100,7 +101,8 @@ def _lead(arm: str | None, case: Case) -> str:
         return f"At {case}, the GPUs alone gave {_figures(none)}."
     return (
         f"At {case}, {arm_words(str(arm))} gave {_figures(chosen)}, against "
-        f"{_figures(none)} with no offload{_gain(case, str(arm), 'none')}."
+        f"{_figures(none)} with no offload"
+        f"{', which misses your SLOs' if misses_targets(case, settings) else _gain(case, str(arm), 'none')}."
     )
 
 
@@ -155,9 +157,7 @@ def _next_steps(arm: str | None, judge: Judge, judged: Verdicts, workload: str) 
     elif arm:
         yield "Serve it with the settings below."
     if arm and has_storage(arm):
-        yield (
-            "Plan retention for the storage tier: vLLM never deletes from it, and its files derive from users' prompts."
-        )
+        yield "Choose kvtier_retention_age for the storage tier: its files derive from users' prompts."
 
 
 def recommend(judge: Judge, judged: Verdicts, workload: str) -> Recommendation:
@@ -175,7 +175,8 @@ def recommend(judge: Judge, judged: Verdicts, workload: str) -> Recommendation:
         concurrency=case.concurrency,
         replicas=case.replicas,
         reasons=[
-            _lead(arm, case),
+            *filter(None, [comparison(judge, arm)]),
+            _lead(arm, case, judge.settings),
             *(_other(name, arm, case, judged) for name in judged if name != arm),
             *_context(arm, judge),
         ],

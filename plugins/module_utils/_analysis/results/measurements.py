@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-from ..._inputs.configuration import arm_with, block_keys, connector, lowest_tier, mount_of
+from ..._inputs.configuration import lowest_tier
 from ..._inputs.typed import typed
 from ..._runtime.common import words
 from ..runs import attempts
@@ -17,48 +16,19 @@ from .criteria import Judge, deciding
 from .figures import FASTER, PASS, Benchmark, Judged, MeasuredLoad, Purchase, Results, Row
 from .measured_decision import misses_targets, recommend, verdicts
 from .naming import arm_words
+from .paste import to_paste
 from .trials import Case, gather_cases
 
-_PASTED = (
-    *("target", "model", "weights", "model_revision", "trust_remote_code", "gpu", "kv_cache_dtype", "block_size"),
-    *("gpu_memory_utilization", "vllm_version", "vllm_has_mamba_fix", "vllm_args", "vllm_env", "vllm_image"),
-    *("server_memory", "server_cpus"),
-)
 _MEASURED_LIMIT = (
     "The verdict rests on measurements, which hold for this model, server, load and storage, from a cold start and "
     "for the time measured. Sizing and the other predicted figures come from a model, and the limits below are theirs."
 )
-_TIER_KEYS = ("name", "path", "storage_class", "shared", "size", "read_threads", "write_threads")
 
 
 def _with_cpu(proofs: Mapping[str, Proof]) -> dict[str, Proof]:
     """Any calibration proves the CPU tier."""
     cpu = [each.cpu_matches for each in proofs.values()]
     return {**proofs, "cpu": Proof(cpu_matches=False if False in cpu else True if True in cpu else None)} if cpu else {}
-
-
-def _size(byte_count: int) -> int | str:
-    units = {"Ti": 2**40, "Gi": 2**30, "Mi": 2**20}
-    return next((f"{byte_count // unit}{name}" for name, unit in units.items() if not byte_count % unit), byte_count)
-
-
-def _to_paste(results: Results, arm: str, replicas: int) -> dict[str, Any]:
-    settings, geometry = results.settings, results.geometry
-    variables = {f"kvtier_{name}": value for name in _PASTED if (value := results.inputs.get(f"kvtier_{name}"))}
-    variables |= {
-        "kvtier_tensor_parallel": geometry.tensor_parallel,
-        "kvtier_max_context": geometry.max_context,
-        "kvtier_replicas": replicas,
-        "kvtier_arm": arm,
-    }
-    if arm == "none":
-        return {"variables": variables, "kv_transfer_config": None}
-    variables["kvtier_cpu_size"] = _size(settings.cpu_size)
-    if tiers := [tier for tier in settings.tiers if arm == arm_with([tier.name])]:
-        variables["kvtier_tiers"] = [{key: getattr(t, key) for key in _TIER_KEYS if getattr(t, key)} for t in tiers]
-    roots = [(tier, f"{tier.path or mount_of(0)}/one-folder-for-each-model") for tier in tiers]
-    config = connector(settings.cpu_size, block_keys(settings.block_size, geometry), roots)
-    return {"variables": variables, "kv_transfer_config": config}
 
 
 def _rows(predicted: Sequence[Row], cases: list[Case]) -> list[Row]:
@@ -128,7 +98,7 @@ def with_measurements(results: Results, run: Run) -> Results:
     judged, rows = verdicts(judge), _rows(results.arms, cases)
     advice = recommend(judge, judged, results.trace.workload)
     if advice.arm and not (advice.arm == "none" and misses_targets(judge.case, settings)):
-        advice = replace(advice, settings=_to_paste(results, advice.arm, advice.replicas))
+        advice = replace(advice, settings=to_paste(results, advice.arm, advice.replicas, results.geometry))
     if buying := _purchase(results.recommendation.purchase, rows, judged):
         reason = f"On buying GPUs, by the model ({words.source(buying.basis)}): {buying.headline}"
         advice = replace(advice, purchase=buying, reasons=[*advice.reasons, reason])

@@ -1,4 +1,4 @@
-"""Puts the verdict into plain words: what to do, why, and what comes next."""
+"""The verdict of a run with no search: which of the configurations given is best at the loads given, and why."""
 
 from __future__ import annotations
 
@@ -111,7 +111,7 @@ def _tier_cautions(arm: str, results: Assessment, case: Case) -> list[str]:
     if not traffic:
         return []
     tier, cautions = results.tiers[name], []
-    if tier.size_bytes and traffic.offered_bytes:
+    if tier.size_bytes and traffic.offered_bytes and not results.evicts:
         hours = tier.size_bytes * traffic.devices / traffic.offered_bytes * traffic.seconds / 3600
         lasts = f"{words.figure(hours)} hours" if hours >= 2 else f"{words.figure(hours * 60)} minutes"
         cautions.append(f"At this load {name} is full after about {lasts}. The gain then fades, unless it is emptied.")
@@ -127,7 +127,9 @@ def _outcome(arm: str, results: Assessment, case: Case) -> str:
             f"With {load}, the GPUs alone are predicted to give {_figures(arms['none'])}. None "
             "of the tiers assessed can be relied on to improve that."
         )
-    baseline = arms["none"].requests_per_second
+    # A gain over GPUs that are overloaded says nothing of the GPUs that it saves.
+    is_fair = (arms["none"].ttft_p95_seconds or 0) <= (results.settings.ttft_target or _OVERLOAD_SECONDS)
+    baseline = arms["none"].requests_per_second * (is_fair and arms["none"].recomputed_share < 0.5)
     gain = f": {arms[arm].requests_per_second / baseline:.1f} times the throughput" if baseline else ""
     return (
         f"With {load}, {arm_words(arm)} is predicted to give {_figures(arms[arm])}, against "
@@ -231,10 +233,8 @@ def _next_steps(arm: str | None, results: Assessment, case: Case) -> list[str]:
         steps.append("Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site.")
     load = "request_rate" if settings.request_rate else "concurrency"
     steps.append(f"Check that kvtier_{load} reaches your peak and no further, since the load decides.")
-    if results.sizing and not settings.gpus_owned:
-        steps.append(
-            "To learn whether to buy GPUs, set kvtier_gpus_owned, kvtier_peak_concurrency and kvtier_ttft_target."
-        )
+    if not results.sizing:
+        steps.append("For the cheapest plan that serves your peak, assess with kvtier_sizing on.")
     if any(tier.path == settings.results_dir for tier in settings.tiers):
         steps.append("The disk that holds this report stood in as a tier. Name your GPU hosts' disks in kvtier_tiers.")
     if results.engine_basis != "calibrated":
@@ -246,9 +246,10 @@ def _next_steps(arm: str | None, results: Assessment, case: Case) -> list[str]:
         )
     if arm and (traffic := case.predicted[arm].storage):
         name, hourly = lowest_tier(arm), traffic.offered_bytes / traffic.seconds * 3600
+        kept = "the least used files are evicted" if results.evicts else "vLLM never deletes from it"
         steps.append(
-            f"Plan capacity and clean-up for {name}: it grows by about {words.size(hourly)} an hour at this load, and "
-            "vLLM never deletes from it. The files are derived from users' prompts."
+            f"Plan capacity and endurance for {name}: about {words.size(hourly)} is written an hour at this load, and "
+            f"{kept}. The files are derived from users' prompts."
         )
         if results.storage_tiers[name].source == "stated":
             steps.append(f"The figures for {name} are user-supplied. Probe the real hardware before you accept it.")

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from math import ceil
+from collections.abc import Mapping
+from dataclasses import replace
 
 from ..._inputs.configuration import has_storage
 from ..._runtime.common import words
 from ..assessment.figures import Assessment, Sizing
+from ..plans.figures import Fleet
+from ..plans.ranking import fleet_of
 from ..simulator import verdict
 from ..simulator.figures import Capacity
 from ..simulator.replay import MAX_REQUESTS, SETTLED_SECONDS
-from .figures import Fleet, Purchase
-from .naming import arm_words, sessions
+from .figures import Purchase
+from .naming import arm_words, ranged, sessions
 
 # Those that are dropped are the longest, so a few of them are much of the work.
 _MOST_DROPPED = 0.1
+# With fewer, one user's habits or one busy minute decide the answer.
+_FEWEST_REQUESTS, _FEWEST_CONVERSATIONS = 200, 20
 
 
 def slo_words(sizing: Sizing) -> str:
@@ -26,7 +30,8 @@ def slo_words(sizing: Sizing) -> str:
 
 
 def usable_arms(results: Assessment, sizing: Sizing) -> dict[str, Capacity]:
-    return {name: arm for name, arm in sizing.arms.items() if name not in verdict.ruled_out(results.cases)}
+    ruled_out = results.deciding.barred if results.search else verdict.ruled_out(results.cases)
+    return {name: arm for name, arm in sizing.arms.items() if name not in ruled_out}
 
 
 def is_cut_short(results: Assessment, seconds: float) -> bool:
@@ -45,10 +50,21 @@ def longer_words(results: Assessment) -> str:
     return f"{fewer if max(results.settings.replicas) > 1 else 'Measure'} on your GPUs before you decide."
 
 
+def too_little_traffic(results: Assessment) -> str | None:
+    trace = results.trace
+    if trace.requests >= _FEWEST_REQUESTS and (trace.conversations or trace.requests) >= _FEWEST_CONVERSATIONS:
+        return None
+    within = f" in {words.plural(trace.conversations, 'conversation')}" if trace.conversations else ""
+    return f"With only {words.plural(trace.requests, 'request')}{within}, the trace is too small for a firm verdict."
+
+
 def doubts(results: Assessment, sizing: Sizing) -> list[str]:
     """What a purchase answer is provisional without."""
     lacking = {
         "your own traffic": results.trace.workload != "site",
+        f"a trace of {_FEWEST_REQUESTS} requests and {_FEWEST_CONVERSATIONS} conversations or more": bool(
+            too_little_traffic(results)
+        ),
         "your own kvtier_ttft_target": sizing.ttft_target_assumed,
         f"a kvtier_duration of {SETTLED_SECONDS} or more": results.settings.duration < SETTLED_SECONDS,
     }
@@ -81,34 +97,21 @@ def capacity_reason(results: Assessment, sizing: Sizing) -> str:
 
 
 def replicas_owned(results: Assessment, sizing: Sizing) -> int:
-    return (results.settings.gpus_owned or 0) // results.geometry.tensor_parallel or sizing.replicas
+    return (results.settings.owned or 0) // results.geometry.tensor_parallel or sizing.replicas
 
 
-def _fleet(results: Assessment, sizing: Sizing, peak: int, arm: Capacity) -> Fleet:
-    gpus, (low, high) = results.geometry.tensor_parallel, arm.max_concurrency_range
-
-    def served(concurrency: int) -> int:
-        return concurrency * replicas_owned(results, sizing) // sizing.replicas
-
-    def needed(concurrency: int) -> int | None:
-        return ceil(peak * sizing.replicas / concurrency) * gpus if concurrency else None
-
-    return Fleet(
-        capacity=served(arm.max_concurrency),
-        capacity_range=(served(low), high and served(high)),
-        gpus_needed=needed(arm.max_concurrency),
-        gpus_needed_range=(gpus if high is None else needed(high), needed(low)),
-        cut_short=is_cut_short(results, replayed_seconds(results, arm)),
-    )
-
-
-def span_words(span: Sequence[int | None]) -> str:
-    low, high = span
-    return f"{low or 0:,} or more" if high is None else f"{low:,}" if low == high else f"{low or 0:,} to {high:,}"
-
-
-def ranged(amount: int, span: Sequence[int | None]) -> str:
-    return f"{amount:,}" if span[0] == span[1] else f"{amount:,} ({span_words(span)})"
+def _fleets(results: Assessment, sizing: Sizing, peak: int) -> dict[str, Fleet]:
+    """A run from before the search has only the configurations as given."""
+    if results.search:
+        return results.search.fleets
+    gpus, owned = results.geometry.tensor_parallel, replicas_owned(results, sizing)
+    return {
+        name: replace(
+            fleet_of(arm, sizing.replicas, gpus, owned, peak),
+            cut_short=is_cut_short(results, replayed_seconds(results, arm)),
+        )
+        for name, arm in usable_arms(results, sizing).items()
+    }
 
 
 def _serves(name: str, fleet: Fleet, gpus: str = "they") -> str:
@@ -134,6 +137,8 @@ def _decide(
     if lighter := lightened(results):
         fix = "Raise kvtier_max_context, choose a model with a longer one, or give the traffic that this one would get."
         return "cannot_tell", None, f"{lighter} So this is not the traffic to buy for. {fix}"
+    if small := too_little_traffic(results):
+        return "cannot_tell", None, f"{small} Import a longer log."
     covering = [name for name, fleet in fleets.items() if fleet.capacity_range[0] >= peak]
     if sure := next((name for name in covering if not fleets[name].cut_short), None):
         return "defer", sure, f"{_serves(sure, fleets[sure])}, which covers the peak."
@@ -169,23 +174,23 @@ def _decide(
 
 def purchase(results: Assessment) -> Purchase | None:
     """None unless it was asked."""
-    owned, peak, sizing = results.settings.gpus_owned, results.settings.peak_concurrency, results.sizing
-    if not (owned and peak and sizing):
+    owned, peak, sizing = results.settings.owned, results.settings.peak_concurrency, results.sizing
+    if not (owned and peak and sizing and (fleets := _fleets(results, sizing, peak))):
         return None
-    arms = usable_arms(results, sizing)
-    fleets = {name: _fleet(results, sizing, peak, arm) for name, arm in arms.items()}
-    best = leaders(arms)[0]
+    leader = results.plans[0] if results.plans else None
+    best = max(fleets, key=lambda name: fleets[name].capacity) if leader else leaders(usable_arms(results, sizing))[0]
+    best = leader.arm if leader and leader.to_buy.gpus and leader.arm in fleets else best
     decision, arm, why = _decide(results, sizing, peak, fleets, best)
     reasons = [
         f"You have {words.plural(owned, 'GPU')} for a peak of {sessions(results, peak)}, and want {slo_words(sizing)}.",
         why,
     ]
-    if arm not in (None, "none") and (needed := (alone := fleets["none"]).gpus_needed):
+    if arm not in (None, "none") and (alone := fleets.get("none")) and (needed := alone.gpus_needed):
         gpus = words.plural(needed, "GPU")
         short = alone.capacity < peak
         outcome = f"and the peak would take about {gpus}" if short else "which may be enough, but not surely"
         reasons.append(f"{_serves('none', alone, 'your GPUs')} at best, {outcome}.")
-    if arm and has_storage(arm):
+    if arm and has_storage(arm) and not results.evicts:
         reasons.append("The storage must be emptied before it fills, or its gain is lost.")
     headline = "Defer buying GPUs." if decision == "defer" else "Cannot tell yet whether to buy GPUs."
     if decision == "buy":
@@ -193,9 +198,9 @@ def purchase(results: Assessment) -> Purchase | None:
         headline = f"Buy more GPUs: about {ranged((fleets[best].gpus_needed or 0) - owned, span)}."
     return Purchase(
         decision=decision,
-        arm=arm,
+        arm=arm and (leader.arm if leader else arm),
         headline=headline,
-        basis=arms[arm or "none"].basis,
+        basis=(leader or sizing.arms[arm or "none"]).basis,
         provisional=bool(doubts(results, sizing)),
         reasons=reasons,
         arms=fleets,

@@ -42,8 +42,8 @@ class Case:
 def _cost(rate: float, joules: float | None, gpus: int, settings: Settings) -> float | None:
     """Of the GPUs alone."""
     prices = []
-    if rate and settings.gpu_hour_price is not None:
-        prices.append(settings.gpu_hour_price * gpus / 3600 / rate)
+    if rate and (price := settings.price_of(settings.gpu_name)) is not None:
+        prices.append(price * gpus / 3600 / rate)
     if joules and settings.kwh_price is not None:
         prices.append(settings.kwh_price * joules / _JOULES_PER_KWH)
     return sum(prices) if prices else None

@@ -13,7 +13,7 @@ MEANINGS = {
     "cpu_size": ["CPU tier", "too small to keep prefixes, or to stage their restores"],
     "storage_read": ["Storage reads"],
     "storage_write": ["Storage writes", "pending ones hold the CPU tier's slots"],
-    "storage_size": ["Storage capacity", "the tier is full"],
+    "storage_size": ["Storage capacity", "the volume is too small to keep prefixes"],
     "engine": ["vLLM's own cost for each file"],
 }
 # A cause counts from this share of the prefill, of the GPUs' time or of the requests' waits.
@@ -31,10 +31,10 @@ def bottleneck(
     if storage and (storage.read_busy_share or 0) > _SATURATED:
         return reads
     if time.recompute > max(_NOTABLE * (time.prefill + time.recompute), _NEGLIGIBLE):
-        if storage and storage.filled:
-            return "storage_size"
-        if storage and (storage.write_busy_share or 0) > _SATURATED:
+        if storage and (storage.write_busy_share or 0) > _SATURATED and not storage.filled:
             return "storage_write"
+        if storage and (storage.filled or (storage.rewritten_bytes or 0) > _NOTABLE * storage.offered_bytes):
+            return "storage_size"
         return "cpu_size" if offloads else "gpu_cache"
     if time.engine > _NOTABLE:
         return "engine"

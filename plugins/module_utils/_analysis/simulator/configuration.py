@@ -23,8 +23,9 @@ from .engine import STEP_PARTS, Engine
 from .figures import Predicted, StorageUse, TimeShare, WaitShare
 from .footprint import Footprint
 from .job import Job, Jobs
-from .offload import Offload
+from .offload import Mount, Offload
 from .replay import Arrivals, Load, Replay
+from .volume import Volume
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,6 @@ def device_spec(storage: Storage, geometry: KvLayout, restore_rate: float | None
         read_latency=(storage.read_typical_seconds or storage.read_p99_seconds or 0.0)
         + storage.metadata_seconds("open"),
         lookup_seconds_per_file=lookup,
-        capacity=tier.size or inf,
         shared=tier.shared,
         nodes=storage.nodes_at_once,
         engine_rate=engine_rate,
@@ -111,14 +111,22 @@ class _Fleet:
     """A configuration's replicas and devices."""
 
     def __init__(self, clock: Clock, arm: Configuration, footprint: Footprint) -> None:
-        spec = arm.device if arm.cpu_bytes else None
-        sharers = arm.replicas if spec and spec.shared else 1
-        self.devices = [Device(clock, spec, sharers) for _device in range(arm.replicas // sharers)] if spec else []
-        self.engines = []
+        self.devices, self.volumes, self.engines = list[Device](), list[Volume](), list[Engine]()
         for replica in range(arm.replicas):
-            device = self.devices[replica // sharers] if spec else None
-            offload = Offload(clock, footprint, arm.cpu_bytes, device, replica % sharers) if arm.cpu_bytes else None
+            offload = (
+                Offload(clock, footprint, arm.cpu_bytes, self._tier(clock, arm, replica)) if arm.cpu_bytes else None
+            )
             self.engines.append(Engine(clock, arm.geometry, arm.costs, arm.gpu_bytes, offload))
+
+    def _tier(self, clock: Clock, arm: Configuration, replica: int) -> Mount | None:
+        if not (spec := arm.device):
+            return None
+        sharers = arm.replicas if spec.shared else spec.replicas_per_node
+        if not (seat := replica % sharers):
+            self.devices.append(Device(clock, spec, min(sharers, arm.replicas - replica)))
+        if not (spec.shared and seat):
+            self.volumes.append(Volume(spec.capacity * (spec.portion if spec.shared else 1), spec.evicts))
+        return Mount(self.devices[-1], seat, self.volumes[-1])
 
     def totals(self) -> dict[str, float]:
         totals = {name: sum(engine.spent[name] for engine in self.engines) for name in self.engines[0].spent}
@@ -128,7 +136,7 @@ class _Fleet:
             queues = [queue for device in self.devices for queue in getattr(device, side)]
             totals[side] = sum(queue.moved_bytes for queue in queues)
             totals[f"busy {side}"] = sum(queue.busy_seconds for queue in queues)
-        return {**totals, "offered": sum(device.offered_bytes for device in self.devices)}
+        return {**totals, "offered": sum(volume.offered_bytes for volume in self.volumes)}
 
 
 def _steady(replay: Replay, now: float) -> Latencies:
@@ -153,9 +161,11 @@ def _summary(arm: Configuration, fleet: _Fleet, replay: Replay, before: dict[str
         read_bytes=round(totals["reads"]),
         written_bytes=round(totals["writes"]),
         offered_bytes=round(totals["offered"]),
-        devices=len(fleet.devices),
+        devices=len(fleet.volumes),
         seconds=now,
-        filled=any(device.is_full for device in fleet.devices),
+        filled=any(volume.is_full for volume in fleet.volumes),
+        evicted_bytes=round(sum(volume.evicted_bytes for volume in fleet.volumes)),
+        rewritten_bytes=round(sum(volume.rewritten_bytes for volume in fleet.volumes)),
         read_bytes_per_second=since["reads"] / seconds,
         offered_bytes_per_second=since["offered"] / seconds,
         read_busy_share=min(1.0, since["busy reads"] / replica_seconds),

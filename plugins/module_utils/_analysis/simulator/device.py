@@ -1,4 +1,4 @@
-"""A storage tier: its files, and the device that the replicas' reads and writes share."""
+"""The device under a storage tier, which the replicas' reads and writes share."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ class DeviceSpec:
     mixed_write_rate: float
     read_latency: float = 0.0
     lookup_seconds_per_file: float = 0.0
+    # Of one volume: each replica's own, or the one that they share.
     capacity: float = inf
     shared: bool = False
     # The rates were measured for each of this many nodes at once.
@@ -28,8 +29,11 @@ class DeviceSpec:
     engine_rate: float = inf
     # What one restore can read, however idle the device is.
     restore_rate: float = inf
-    # The part of a shared device that the simulated replicas get, when they stand for a larger fleet.
+    # The part of the device that the simulated replicas get, when they stand for a larger fleet.
     portion: float = 1.0
+    # The replicas whose volumes are on one node's device, if it is not shared.
+    replicas_per_node: int = 1
+    evicts: bool = True
 
 
 class Queue:
@@ -43,10 +47,6 @@ class Queue:
 class Device:
     def __init__(self, clock: Clock, spec: DeviceSpec, replicas: int = 1) -> None:
         self.spec = spec
-        self.files: set[int] = set()
-        # Offered for writing. The tier never evicts: once it is full, stores fail.
-        self.claimed: set[int] = set()
-        self.offered_bytes = 0.0
         self.reads = [Queue() for _replica in range(replicas)]
         self.writes = [Queue() for _replica in range(replicas)]
         # A shared device has been seen to give this many nodes their rates together.
@@ -54,10 +54,6 @@ class Device:
         self._clock = clock
         self._since = 0.0
         self._timer: Timer | None = None
-
-    @property
-    def is_full(self) -> bool:
-        return self.offered_bytes > self.spec.capacity * self.spec.portion
 
     def read(self, size: float, done: Action, replica: int = 0) -> None:
         soonest = self._clock.now + size / self.spec.restore_rate

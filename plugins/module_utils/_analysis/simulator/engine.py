@@ -304,8 +304,7 @@ class Engine:
             again = min(1.0, max(0.0, (job.reusable_tokens - start) / max(1, end - start)))
             prefill, recompute = prefill + seconds * (1 - again), recompute + seconds * again
         decode = self._step_seconds(tokens + decodes) - tokens * costs.token_seconds + self._decode_seconds
-        if tokens + decodes > costs.graph_tokens:
-            decode = max(decode, costs.launch_seconds - prefill - recompute)
+        decode = max(decode, costs.shortest_step(tokens + decodes) - prefill - recompute)
         seconds = on_gpu = prefill + recompute + decode
         steps = 1
         if decodes and not self._executing and not self._planned:

@@ -35,6 +35,8 @@ class StorageUse:
     devices: Count
     seconds: Amount
     filled: bool
+    evicted_bytes: Count | None = absent("if the run's tier could not evict")
+    rewritten_bytes: Count | None = absent("likewise. They were evicted, and needed again")
     read_bytes_per_second: Amount | None = absent(_OLD)
     offered_bytes_per_second: Amount | None = absent(_OLD)
     read_busy_share: Share | None = absent(_OLD)
@@ -66,6 +68,12 @@ class Predicted(Summary):
     storage: StorageUse | None = null("for a configuration without storage")
     range: Ranges | None = null("when no request finished, and in a cross-check")
 
+    @property
+    def recomputed_share(self) -> float:
+        """Of the tokens that were computed: those that an endless cache would have had."""
+        computed = self.prompt_share.computed if self.prompt_share else 1.0
+        return min(1.0, max(0.0, self.reusable_share - 1 + computed) / computed) if computed else 0.0
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -84,10 +92,13 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class Point(Latencies):
-    """A replay of a search, after its opening burst. Of the last four fields, it has those of its own search."""
+    """A replay of a search, after its opening burst. It has the fields of its own kind of search."""
 
     seconds: Amount | None = absent("if the run did not store how long the replay lasted")
     requests_per_second: Amount
+    output_tokens_per_second: Amount | None = absent("if the run did not store it")
+    written_bytes_per_second: Amount | None = absent("without storage, or if the run did not store it")
+    recomputed_share: Share | None = absent("if the run did not store the share of the prefill that a cache had lost")
     concurrency: Count | None = absent("except on a capacity's curve")
     meets: bool | None = absent("except on a capacity's curve")
     cpu_bytes: Count | None = absent("except on a CPU tier's curve")
@@ -133,6 +144,7 @@ class BandwidthGain:
 @dataclass(frozen=True, kw_only=True)
 class StorageNeed(Need):
     pays: bool
+    smallest_bytes: Count | None = absent("when none pays, or the run did not size a volume")
     read_bytes_per_second: Amount | None = null("when none pays")
     write_bytes_per_second: Amount | None = null("when none pays")
     mean_read_bytes_per_second: Amount

@@ -6,26 +6,33 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import partial
 from math import inf
+from typing import NamedTuple
 
 from .cache import Cache, Item
 from .clock import Action, Clock
 from .device import Device
 from .footprint import Footprint
 from .job import Job
+from .volume import Volume
 
 # Waiting requests can evict each other's promoted blocks for ever. The model lets them recompute after this many reads.
 _MAX_PROMOTIONS = 16
 
 
+class Mount(NamedTuple):
+    device: Device
+    # This replica's place among those on the device.
+    seat: int
+    volume: Volume
+
+
 class Offload:
-    def __init__(
-        self, clock: Clock, footprint: Footprint, cpu_bytes: float, device: Device | None, replica: int = 0
-    ) -> None:
+    def __init__(self, clock: Clock, footprint: Footprint, cpu_bytes: float, tier: Mount | None) -> None:
         self.cpu = Cache(cpu_bytes)
-        self.device = device
+        self._tier = tier
         # Set by the engine: called when a deferred job may go on, or CPU slots have come free.
         self.wake: Action = lambda: None
-        self._clock, self._footprint, self._replica = clock, footprint, replica
+        self._clock, self._footprint = clock, footprint
         # Reads are numbered. A deferred job looks again after the last that has a block of its own, or a later one.
         self._reads = 0
         self._loading: dict[int, int] = {}
@@ -44,16 +51,16 @@ class Offload:
         return inf if self._refused or needed > self.cpu.capacity else needed
 
     def engine_load(self) -> tuple[float, float]:
-        return self.device.engine_load(self._replica) if self.device else (0.0, inf)
+        return self._tier.device.engine_load(self._tier.seat) if self._tier else (0.0, inf)
 
     def lookup(self, job: Job, start: int) -> tuple[int, list[Item]]:
         """How far the CPU tier continues the GPU's hit, and with what. Defers the job while storage is at work."""
         prompt, cpu = job.prompt, self.cpu
         reach = cpu.run_length(prompt.pieces, start)
-        if self.device and reach < job.asked_from:
-            self._stat(job, self.device, reach)
+        if self._tier and reach < job.asked_from:
+            self._stat(job, self._tier.device, reach)
             return start, []
-        if self.device and job.promotions < _MAX_PROMOTIONS and self._promote(job, self.device, start, reach):
+        if self._tier and job.promotions < _MAX_PROMOTIONS and self._promote(job, self._tier, start, reach):
             reach = cpu.run_length(prompt.pieces, start)
         first, reach = self._footprint.resumable(prompt, cpu.sizes, start, reach)
         found = prompt.pieces[start:reach] + prompt.states[first:reach]
@@ -74,7 +81,12 @@ class Offload:
     def admitted(self, job: Job, start: int) -> None:
         if wanted := self._wanting.pop(job, None):
             self.cpu.unwant(wanted)
-        self.cpu.touch(job.prompt.pieces + job.prompt.states[max(0, start - 1) :])
+        used = job.prompt.pieces + job.prompt.states[max(0, start - 1) :]
+        self.cpu.touch(used)
+        # A file that was evicted while its block is still in the CPU tier is written again.
+        if self._tier and (hot := [item for item in self._tier.volume.use(used) if item[0] in self.cpu.sizes]):
+            self.cpu.hold(hot)
+            self.stored(hot)
 
     def release(self, items: list[Item]) -> None:
         self.cpu.release(items)
@@ -101,11 +113,11 @@ class Offload:
         self._defer(job, inf)
         self._clock.after(self._lookups_end - self._clock.now, partial(self._resume, [job]))
 
-    def _promote(self, job: Job, device: Device, start: int, missing: int) -> bool:
+    def _promote(self, job: Job, tier: Mount, start: int, missing: int) -> bool:
         """Read into CPU slots what storage has of the prefix, as far as there are slots. Whether it had any."""
-        prompt, cached, reach = job.prompt, self.cpu.sizes, missing
+        prompt, cached, files, reach = job.prompt, self.cpu.sizes, tier.volume.files, missing
         for key, _size in prompt.pieces[missing:]:
-            if key not in cached and key not in device.files:
+            if key not in cached and key not in files:
                 break
             reach += 1
         # A prefix larger than the CPU tier evicts its own head, and is never restored.
@@ -116,11 +128,11 @@ class Offload:
         # Looking backwards for states that are in the CPU tier, an early release reads every one that it passes.
         first, end = self._footprint.resumable(prompt, cached, start, reach)[0], reach
         if self._footprint.reads_last_window_only:
-            present = {key for key, _size in prompt.states[start:reach] if key in cached or key in device.files}
+            present = {key for key, _size in prompt.states[start:reach] if key in cached or key in files}
             first, end = self._footprint.resumable(prompt, present, start, reach)
         room, wanted = self.cpu.available, []
         for key, size in prompt.pieces[missing:end] + prompt.states[first:end][::-1]:
-            if key not in cached and key in device.files:
+            if key not in cached and key in files:
                 if (room := room - size) < 0:
                     self._short_of_slots[job], self._refused = None, True
                     break
@@ -132,7 +144,7 @@ class Offload:
             self._loading.update((key, self._reads) for key, _size in wanted)
             self.cpu.hold(wanted)
             size = sum(size for _key, size in wanted)
-            device.read(size, partial(self._loaded, self._reads, wanted), self._replica)
+            tier.device.read(size, partial(self._loaded, self._reads, wanted), tier.seat)
         return bool(wanted)
 
     def _loaded(self, read: int, items: list[Item]) -> None:
@@ -168,18 +180,14 @@ class Offload:
 
     def stored(self, items: list[Item]) -> None:
         """The blocks are in their slots, and keep them until written. Those that have a file wait their turn too."""
-        device = self.device
-        if not device:
+        if not self._tier:
             self.release(items)
             return
-        new = {key: size for key, size in items if key not in device.claimed}
-        device.claimed.update(new)
-        device.offered_bytes += sum(new.values())
-        if device.is_full:
-            new = {}
+        device, seat, volume = self._tier
+        new = volume.claim(items)
 
         def written() -> None:
-            device.files.update(new)
+            volume.add(new)
             self.release(items)
 
-        device.write(sum(new.values()), written, self._replica)
+        device.write(sum(new.values()), written, seat)

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from math import ceil, exp, hypot, inf, log
+from math import ceil, exp, hypot, inf, log, sqrt
 from statistics import stdev
 from typing import NamedTuple
 
+from ..._inputs.trace.profile import Traffic
+from ..._inputs.trace.workload import Workload
 from ..crossover.costs import Costs
 from .figures import Capacity, Predicted, Ranges, Span
 from .sweeps import Targets
@@ -32,6 +34,11 @@ class Doubt(NamedTuple):
     speed: float
     ttft: float
 
+    def widened(self, factor: float, is_ttft_too: bool = True) -> Doubt:
+        """By an error that is independent of these."""
+        speed, ttft = (exp(hypot(log(each), log(factor))) if factor > 1 else each for each in self)
+        return Doubt(speed, ttft if is_ttft_too else self.ttft)
+
     def loads(self, concurrency: int) -> tuple[int, int]:
         return max(1, int(concurrency / self.speed)), ceil(concurrency * self.speed)
 
@@ -45,6 +52,19 @@ def doubt(basis: str, costs: Costs, has_other_scheduler: bool = False) -> Doubt:
     known = (_CALIBRATED, _CALIBRATED_TTFT) if basis == "calibrated" else (_ESTIMATED, _ESTIMATED_TTFT)
     is_timed = costs.has_own_timings or costs.basis == "calibrated"
     return Doubt(*(each * _UNCHECKED ** (has_other_scheduler + (not is_timed)) for each in known))
+
+
+def reuse_doubt(traffic: Traffic) -> float:
+    """Where reuse was inferred: how many times more may have to be computed than the trace says, up to twice."""
+    return 1 + traffic.reuse_error / max(traffic.reuse_error, 1 - traffic.reusable_token_share, 1e-9)
+
+
+def trace_doubt(workload: Workload) -> float:
+    """How many times the mean prompt of another trace of the same traffic may differ, by this one's conversations."""
+    totals = [(sum(each.input_tokens for each in requests), len(requests)) for requests in workload.conversations]
+    tokens, count = map(sum, zip(*totals))
+    spread = sqrt(sum((own - tokens * requests / count) ** 2 for own, requests in totals))
+    return exp(_NINE_IN_TEN * spread / tokens)
 
 
 def _at(curve: Mapping[int, float], concurrency: int) -> float:

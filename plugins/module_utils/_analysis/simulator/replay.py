@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, cycle
+from itertools import count, cycle, islice
 
 from ..._inputs.trace.workload import Request, Workload
 from ..._runtime.client.builtin import IDLE_CAP_SECONDS
@@ -31,6 +31,11 @@ class Load:
     session_rate: float = 0.0
     # As if another trace of the same traffic had been recorded: its conversations are drawn with replacement.
     is_resampled: bool = False
+    # Each further sample of the trace has another order, or where the order is kept, starts at another place.
+    sample: int = 0
+
+    def pause_before(self, request: Request) -> float:
+        return 0.0 if not request.after else request.pause if self.schedule == "agentx" else request.think_time
 
 
 class _Play:
@@ -63,7 +68,7 @@ class Replay:
         self._clock, self._workload, self._jobs, self._load, self._serve = clock, workload, jobs, load, serve
         # Mooncake has no conversations to start within, and its reuse depends on its order.
         self._agentx = load.schedule == "agentx" and workload.has_conversations
-        self._chance = random.Random(load.seed)
+        self._chance = random.Random(f"{load.seed} {load.sample}" if load.sample else load.seed)
         self._next = self._conversations()
         self._pausing: dict[tuple[_Play, int], Timer] = {}
         self._first_plays: list[_Play] = []
@@ -76,7 +81,8 @@ class Replay:
             return ((next(plays[index]), order[index]) for index in cycle(drawn))
         if self._agentx:
             order = sorted(order, key=lambda _requests: self._chance.random())
-        return ((lap, requests) for lap in count() for requests in order)
+        skipped = self._chance.randrange(len(order)) if self._load.sample else 0
+        return islice(((lap, requests) for lap in count() for requests in order), skipped, None)
 
     def start(self) -> None:
         for _session in range(self._load.concurrency):
@@ -113,12 +119,8 @@ class Replay:
             if not blockers:
                 self._pause(play, index)
 
-    def _pause_seconds(self, play: _Play, index: int) -> float:
-        request = play.requests[index]
-        return 0.0 if not request.after else request.pause if self._agentx else request.think_time
-
     def _pause(self, play: _Play, index: int, seconds: float | None = None) -> None:
-        seconds = self._pause_seconds(play, index) if seconds is None else seconds
+        seconds = self._load.pause_before(play.requests[index]) if seconds is None else seconds
         self._pausing[play, index] = self._clock.after(seconds, partial(self._ask, play, index))
 
     def _ask(self, play: _Play, index: int) -> None:
@@ -185,7 +187,9 @@ class Arrivals(Replay):
         self._await_arrival()
 
     def _pause(self, play: _Play, index: int, seconds: float | None = None) -> None:
-        heapq.heappush(self._due, (self._clock.now + self._pause_seconds(play, index), next(self._order), play, index))
+        heapq.heappush(
+            self._due, (self._clock.now + self._load.pause_before(play.requests[index]), next(self._order), play, index)
+        )
 
     def _ended(self) -> None:
         self._sessions -= 1
@@ -194,13 +198,14 @@ class Arrivals(Replay):
         pass
 
 
-def session_seconds(workload: Workload, schedule: str, answer_seconds: Callable[[Request], float]) -> float:
+def session_seconds(workload: Workload, load: Load, answer_seconds: Callable[[Request], float]) -> float:
     """How long a conversation lasts for each of its requests. By Little's law, a rate times this is its sessions."""
     lasted = 0.0
     for requests in workload.conversations:
         ends: list[float] = []
         for each in requests:
-            pause = each.pause if schedule == "agentx" else each.think_time
-            ends.append(max((ends[n] + pause for n in each.after), default=0.0) + answer_seconds(each))
+            ends.append(
+                max((ends[n] for n in each.after), default=0.0) + load.pause_before(each) + answer_seconds(each)
+            )
         lasted += max(ends)
     return lasted / sum(map(len, workload.conversations))

@@ -7,7 +7,7 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from itertools import islice
@@ -36,10 +36,13 @@ def _work(index: int) -> Any:
     return _forked[index]()
 
 
-def _results(pool: ProcessPoolExecutor, count: int) -> list[Any]:
+def _results(pool: ProcessPoolExecutor, count: int, on_done: Callable[[], None]) -> list[Any]:
     others = set(multiprocessing.active_children())
     try:
         futures = [pool.submit(_work, index) for index in range(count)]
+        for future in as_completed(futures):
+            future.result()
+            on_done()
         return [future.result() for future in futures]
     except BaseException:
         # Closing the pool would wait for every simulation that is running or queued.
@@ -48,7 +51,7 @@ def _results(pool: ProcessPoolExecutor, count: int) -> list[Any]:
         raise
 
 
-def _in_parallel(tasks: Sequence[Task]) -> list[Any]:
+def _in_parallel(tasks: Sequence[Task], on_done: Callable[[], None]) -> list[Any]:
     workers = min(len(os.sched_getaffinity(0)), len(tasks), _MAX_WORKERS) if sys.platform == "linux" else 1
     try:
         pool = workers > 1 and ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), die_with_parent)
@@ -56,13 +59,17 @@ def _in_parallel(tasks: Sequence[Task]) -> list[Any]:
         # Some containers have no semaphores.
         pool = False
     if not pool:
-        return [task() for task in tasks]
+        results = []
+        for task in tasks:
+            results.append(task())
+            on_done()
+        return results
     _forked[:] = tasks
     # A worker's collector would write to every object of the trace, and so copy it all.
     gc.freeze()
     try:
         with pool:
-            return _results(pool, len(tasks))
+            return _results(pool, len(tasks), on_done)
     except BrokenProcessPool:
         raise UserError("a simulation was killed, perhaps for lack of memory. Free some, or cut the trace.") from None
     finally:
@@ -104,6 +111,8 @@ class Simulator:
     def _alike(self, arm: Configuration, load: Load) -> _Known | None:
         """A replay that differed only in limits which it never met: on its requests, or on its CPU tier."""
         for (other, its), known in self._known.items():
+            if (its.concurrency, its.sample) != (load.concurrency, load.sample):
+                continue
             uncut = known.summary.completed < min(its.max_requests, load.max_requests)
             same_load = load == (replace(its, max_requests=load.max_requests) if uncut else its)
             ample = arm.cpu_bytes > known.ample_cpu_bytes
@@ -128,12 +137,12 @@ class Simulator:
         found = [
             (other.concurrency, other.max_requests, summary)
             for (known, other), (summary, _ample) in self._known.items()
-            if known == arm and (other.duration, other.seed, other.is_resampled) == (load.duration, load.seed, False)
+            if known == arm and replace(other, concurrency=load.concurrency, max_requests=load.max_requests) == load
             if other.max_requests <= load.max_requests
         ]
         return {concurrency: summary for concurrency, _most, summary in sorted(found, key=lambda entry: entry[:2])}
 
-    def gather(self, tasks: Sequence[Task]) -> list[Any]:
+    def gather(self, tasks: Sequence[Task], on_done: Callable[[], None] = lambda: None) -> list[Any]:
         """Each task's result. What they simulated is known here afterwards, and to none of the others before."""
         known = len(self._known)
 
@@ -146,7 +155,7 @@ class Simulator:
 
             return run
 
-        outcomes = _in_parallel([isolated(task) for task in tasks])
+        outcomes = _in_parallel([isolated(task) for task in tasks], on_done)
         for _result, learned in outcomes:
             self._known.update(learned)
         return [result for result, _learned in outcomes]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from math import exp, inf, sqrt
-from typing import Any
+from math import ceil, exp, inf, log, log2
+from typing import Any, NamedTuple
 
 from ..._inputs.model.layout import KvLayout
 from ..._inputs.settings.sizing import MAX_CONCURRENCY
@@ -19,8 +19,11 @@ from .replay import SETTLED_SECONDS, Load
 from .simulator import Simulator
 
 ENOUGH_OF_THE_GAIN = 0.9
-# A search ends when its ends are this close, which is within the model's error.
-_CLOSE = 1.1
+_GIB = 2**30
+# A replay of more requests than this counts as several samples.
+_REQUESTS_A_SAMPLE = 4000
+# Near its SLO, a latency rises with about this power of the load.
+_STEEPNESS = 7
 # The most that is spent on a replay which an answer rests on: some tens of seconds of one core.
 _LONG_REQUESTS = 80_000
 # Powers of two, and the sizes half way between them.
@@ -39,22 +42,38 @@ class Targets:
     ttft_seconds: float
     inter_token_seconds: float | None
 
-    def met(self, summary: Predicted) -> bool:
-        """A starved user counts as one request however long it waits, so the mean must meet the target too."""
+    def strain(self, summary: Predicted) -> float:
+        """How many times its target the worst latency is. A starved user is only one request, so the mean counts."""
         steady = summary.steady
-        ttft, gap = (
-            max(steady.ttft_p95_seconds or 0, steady.ttft_mean_seconds or 0),
-            steady.inter_token_p95_seconds or 0,
-        )
-        return bool(summary.completed and ttft <= self.ttft_seconds and gap <= (self.inter_token_seconds or inf))
+        ttft = max(steady.ttft_p95_seconds or 0, steady.ttft_mean_seconds or 0)
+        gap = (steady.inter_token_p95_seconds or 0) / (self.inter_token_seconds or inf)
+        return max(ttft / self.ttft_seconds, gap) if summary.completed else inf
+
+    def met(self, summary: Predicted) -> bool:
+        return self.strain(summary) <= 1
 
     def times(self, wait: float, gap: float) -> Targets:
         return Targets(self.ttft_seconds * wait, self.inter_token_seconds and self.inter_token_seconds * gap)
 
 
+class Effort(NamedTuple):
+    # Of the trace, at each load.
+    samples: int
+    # The search ends when its ends are this close.
+    close: float
+    # If not, the answer is not replayed at length.
+    is_final: bool = True
+
+
 def _point(summary: Predicted, **more: Any) -> Point:
     return Point(
-        seconds=summary.seconds, requests_per_second=summary.requests_per_second, **parts(summary.steady), **more
+        seconds=summary.seconds,
+        requests_per_second=summary.requests_per_second,
+        output_tokens_per_second=summary.output_tokens_per_second,
+        written_bytes_per_second=summary.storage.offered_bytes_per_second if summary.storage else None,
+        recomputed_share=summary.recomputed_share,
+        **parts(summary.steady),
+        **more,
     )
 
 
@@ -73,14 +92,42 @@ def _lengthened(load: Load, sample: Predicted, seconds: float) -> Load | None:
     return None
 
 
-def _next_load(seen: dict[int, Predicted], targets: Targets) -> int | None:
+def _next_load(seen: dict[int, Predicted], targets: Targets, close: float) -> int | None:
+    """Where the latencies so far point to. Steps grow where they keep falling short."""
     low, high = _bracket(seen, targets)
+
+    def strain(load: int) -> float:
+        return log(min(max(targets.strain(seen[load]), 1e-3), 1e3))
+
+    def step(load: int) -> float:
+        return min(4, max(close**2 ** min(max(0, len(seen) - 2), 8), exp(abs(strain(load)) / _STEEPNESS)))
+
     if high is None:
-        is_far = (seen[low].steady.ttft_p95_seconds or 0) < targets.ttft_seconds / 20
-        trial = min((4 if is_far else 2) * low, MAX_CONCURRENCY)
+        trial = min(max(low + 1, int(low * step(low))), MAX_CONCURRENCY)
+    elif not low:
+        trial = max(1, min(high - 1, ceil(high / step(high))))
+    elif high > max(low + 1, low * close):
+        share = min(0.7, max(0.3, strain(low) / (strain(low) - strain(high))))
+        trial = min(high - 1, max(low + 1, round(low * (high / low) ** share)))
     else:
-        trial = low if high <= low * _CLOSE else round(sqrt(low * high)) if low else high // 2
+        return None
     return None if trial in seen or trial <= low else trial
+
+
+def _deciding(replay: Callable[[Load], Predicted], load: Load, targets: Targets, samples: int) -> Predicted:
+    """A load is served if three samples in four meet the targets, so that a plan does not miss them every other day.
+
+    Chance evens out among many requests, so those need fewer samples.
+    """
+    drawn = [replay(load)]
+    samples = max(1, min(samples, _REQUESTS_A_SAMPLE * samples // max(1, drawn[0].completed)))
+    while True:
+        met, missed = ([each for each in drawn if targets.met(each) == meets] for meets in (True, False))
+        if len(missed) > samples // 4:
+            return min(missed, key=targets.strain)
+        if len(met) >= samples - samples // 4:
+            return max(met, key=targets.strain)
+        drawn.append(replay(replace(load, sample=len(drawn))))
 
 
 def capacity(
@@ -88,31 +135,32 @@ def capacity(
     arm: Configuration,
     load: Load,
     targets: Targets,
+    effort: Effort,
     margins: tuple[Targets, Targets] | None = None,
 ) -> Capacity:
-    """The highest concurrency that meets the targets, starting from the loads that are known.
+    """The highest concurrency that meets the targets, starting from the load's.
 
     `margins` are stricter and looser targets. The curve is extended to cross them too, for the capacity's range.
     """
 
-    def sample(concurrency: int) -> Predicted:
-        return simulator.sample(arm, replace(load, concurrency=concurrency))
+    def sample(concurrency: int, samples: int = 1) -> Predicted:
+        return _deciding(partial(simulator.sample, arm), replace(load, concurrency=concurrency), targets, samples)
 
-    seen = simulator.by_concurrency(arm, load) or {load.concurrency: sample(load.concurrency)}
+    seen = {load.concurrency: sample(load.concurrency, effort.samples)}
     confirmed, samples_mislead = {0}, False
     while True:
         low, high = _bracket(seen, targets)
-        if trial := _next_load(seen, targets):
-            seen[trial] = sample(trial)
-        elif low in confirmed:
+        if trial := _next_load(seen, targets, effort.close):
+            seen[trial] = sample(trial, effort.samples)
+        elif low in confirmed or not effort.is_final:
             break
         # A sample can end before a cache fills. So the answer is replayed at length; if that fails, so is each trial.
         if samples_mislead or not trial:
             passed = trial or low
             confirmed.add(passed)
-            longer = _lengthened(replace(load, concurrency=passed), seen[passed], load.duration)
+            longer = _lengthened(replace(load, concurrency=passed), seen[passed], min(load.duration, SETTLED_SECONDS))
             if longer and targets.met(seen[passed]):
-                seen[passed] = simulator.run(arm, longer)
+                seen[passed] = _deciding(partial(simulator.run, arm), longer, targets, effort.samples)
                 samples_mislead = samples_mislead or not targets.met(seen[passed])
     while margins and low and (lightest := min(seen)) > 1 and not margins[0].met(seen[lightest]):
         seen[lightest // 2] = sample(lightest // 2)
@@ -186,6 +234,28 @@ def cpu_need(simulator: Simulator, arm: Configuration, load: Load, targets: Targ
     return CpuNeed(**parts(goal.need), smallest_bytes=enough, curve=curve)
 
 
+def smallest_volume(replay: Callable[[float], Predicted], most: float, held: Callable[[float], float]) -> float:
+    """Of the powers of two, the smallest that saves nearly as much prefill as the largest volume.
+
+    `held` gives what a volume keeps of the replay's files.
+    """
+    best = replay(most)
+    if not (best.storage and best.prompt_share and best.storage.written_bytes):
+        return min(most, _GIB)
+    written = best.storage.written_bytes / best.storage.devices
+    sizes = (float(2**power) for power in range(ceil(log2(max(written, _GIB))), 64))
+    volume = min(most, next((size for size in sizes if held(size) >= written), most))
+    # All that the largest reads would be computed without it.
+    read = best.storage.read_bytes / max(1, best.storage.read_bytes + best.storage.written_bytes)
+    tolerated = best.prompt_share.computed * (1 + (1 - ENOUGH_OF_THE_GAIN) * min(1, read / max(1 - read, 1e-9)))
+    while volume > _GIB:
+        smaller = 2.0 ** (ceil(log2(volume)) - 1)
+        if not (shares := replay(smaller).prompt_share) or shares.computed > tolerated:
+            break
+        volume = smaller
+    return volume
+
+
 def _space(geometry: KvLayout, bytes_per_second: float, seconds: int) -> Space:
     files = bytes_per_second * seconds / geometry.file_bytes
     leaves = _LEAF_DIRECTORIES * sum(group.count for group in geometry.groups)
@@ -193,12 +263,19 @@ def _space(geometry: KvLayout, bytes_per_second: float, seconds: int) -> Space:
     return Space(seconds, round(bytes_per_second * seconds), round(files + directories))
 
 
-def storage_need(simulator: Simulator, cpu: Configuration, load: Load, targets: Targets) -> StorageNeed:
+def storage_need(
+    simulator: Simulator, cpu: Configuration, load: Load, targets: Targets, held: Callable[[float], float], evicts: bool
+) -> StorageNeed:
     """What each replica asks of a storage tier, and the least bandwidth that does nearly as well as a perfect one."""
     engine_rate = cpu.geometry.file_bytes / cpu.geometry.release.engine_seconds_per_file
 
-    def with_rates(read: float, write: float) -> Configuration:
-        return replace(cpu, device=DeviceSpec(read, write, read / 2, write / 2, engine_rate=engine_rate))
+    def with_rates(read: float, write: float, volume: float = inf) -> Configuration:
+        return replace(
+            cpu,
+            device=DeviceSpec(
+                read, write, read / 2, write / 2, capacity=held(volume), engine_rate=engine_rate, evicts=evicts
+            ),
+        )
 
     perfect = with_rates(2 * engine_rate, 2 * engine_rate)
     replay = _replayer(simulator, perfect, load)
@@ -216,8 +293,10 @@ def storage_need(simulator: Simulator, cpu: Configuration, load: Load, targets: 
     enough = min((factor for factor, summary in seen.items() if goal.reached(summary)), default=None)
     # Nothing faster than the engine's own ceiling can be of use.
     needed = [min(rate * (enough or inf), engine_rate) if pays else None for rate in (read, write)]
+    fastest = partial(with_rates, 2 * engine_rate, 2 * engine_rate)
     return StorageNeed(
         pays=pays,
+        smallest_bytes=round(smallest_volume(lambda volume: replay(fastest(volume)), inf, held)) if pays else None,
         **parts(goal.need),
         read_bytes_per_second=needed[0],
         write_bytes_per_second=needed[1],

@@ -48,31 +48,31 @@ class Case:
     def predicted(self) -> dict[str, Predicted]:
         return {name: summary for name, summary in self.arms.items() if summary}
 
+    @property
+    def barred(self) -> set[str]:
+        return {*self.too_slow, *self.unproven}
+
     def harms(self, arm: str) -> bool:
         arms = self.predicted
         return arm in arms and compare(arms[arm], arms["none"]) in ("worse", "mixed")
 
     @property
     def is_served(self) -> bool:
-        waits = [
-            each.ttft_p95_seconds
-            for name, each in self.predicted.items()
-            if name not in (*self.too_slow, *self.unproven)
-        ]
+        waits = [each.ttft_p95_seconds for name, each in self.predicted.items() if name not in self.barred]
         return any(wait is not None and wait <= UNSERVED_SECONDS for wait in waits)
 
     def choice(self, barred: Sequence[str] = ()) -> str | None:
         """None if none finished a request, since then there is nothing to compare."""
         arms, best = self.predicted, "none"
         for name, summary in arms.items():
-            if name in (*barred, *self.too_slow, *self.unproven):
+            if name in (*barred, *self.barred):
                 continue
             if compare(summary, arms[best]) == compare(summary, arms["none"]) == "better":
                 best = name
         return best if any(summary.completed for summary in arms.values()) else None
 
 
-def _too_slow(tier: CacheTier) -> bool:
+def is_too_slow(tier: CacheTier) -> bool:
     """Such a tier can still look good in a closed loop, by stalling some users so that the others fit the GPU."""
     share = tier.prefix_token_share_above
     return share is not None and (tier.crossover_tokens is None or share < _USEFUL_PREFIX_SHARE)
@@ -82,7 +82,7 @@ def cases(entries: Sequence[Entry], tiers: Mapping[str, CacheTier]) -> list[Case
     grouped: dict[tuple[int, int], dict[str, Predicted | None]] = {}
     for entry in entries:
         grouped.setdefault((entry.concurrency, entry.replicas), {})[entry.name] = entry.predicted
-    slow = [name if name == "cpu" else arm_with([name]) for name, tier in tiers.items() if _too_slow(tier)]
+    slow = [name if name == "cpu" else arm_with([name]) for name, tier in tiers.items() if is_too_slow(tier)]
     unproven = [arm_with([name]) for name, tier in tiers.items() if tier.may_collapse]
     return [Case(concurrency, replicas, named, slow, unproven) for (concurrency, replicas), named in grouped.items()]
 
@@ -99,7 +99,7 @@ def harmed(arm: str, all_cases: Sequence[Case]) -> list[Case]:
 
 def ruled_out(all_cases: Sequence[Case]) -> set[str]:
     case = deciding(all_cases)
-    return {name for name in case.arms if name in (*case.too_slow, *case.unproven) or harmed(name, all_cases)}
+    return {name for name in case.arms if name in case.barred or harmed(name, all_cases)}
 
 
 def choose(all_cases: Sequence[Case], case: Case | None = None) -> str | None:

@@ -75,3 +75,16 @@ GPUS = {
     for key, (name, gib, flops, fp8, memory, link, copy, capability) in _TABLE.items()
 }
 H100 = GPUS["h100"]
+# Rated power, by the data sheets. A GH200's is the GPU's own.
+WATTS = {
+    **dict.fromkeys(("h100", "h200", "gh200", "gh200-144g"), 700),
+    **dict.fromkeys(("a100", "a100-40gb", "h100-nvl"), 400),
+    **dict.fromkeys(("h200-nvl", "rtx-pro-6000", "rtx-pro-6000-workstation"), 600),
+    **dict.fromkeys(("h20", "h20-3e"), 500),
+    **dict.fromkeys(("h100-pcie", "l40s"), 350),
+    **dict.fromkeys(("a100-pcie", "rtx-pro-6000-max-q"), 300),
+    "a100-pcie-40gb": 250,
+    "l4": 72,
+    "b200": 1000,
+    "b300": 1100,
+}

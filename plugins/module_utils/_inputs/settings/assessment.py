@@ -70,7 +70,11 @@ class RunSettings:
 
 @dataclass(frozen=True)
 class ModelSettings:
-    model: str = setting(id_or_path, STUDY_MODEL, "The model, as a Hugging Face id, a model folder or a `config.json`.")
+    model: str = setting(
+        id_or_path,
+        STUDY_MODEL,
+        "The model, as a Hugging Face id, a model folder or a `config.json`. `assess` compares a list.",
+    )
     vllm_version: str = setting(
         read_version,
         DEFAULT,
@@ -87,13 +91,17 @@ class ModelSettings:
         values.count,
         None,
         "The GPUs in each replica. If unset, it is the fewest of 1, 2, 4 or 8 on which the weights take at most half"
-        " the memory.",
+        " the memory, and `assess` tries the others too.",
     )
     replicas: list[int] = setting(
-        lambda value: counts(value, 64), 1, "The number of replicas, or a list of numbers to compare."
+        lambda value: counts(value, 64),
+        1,
+        "The number of replicas, or a list of numbers to compare. If unset, a plan has as many as it needs.",
     )
     kv_cache_dtype: str = setting(
-        one_of("auto", "fp8"), "auto", "The KV cache's data type. `auto` takes the one that the checkpoint declares."
+        one_of("auto", "fp8"),
+        "auto",
+        "The KV cache's data type. `auto` takes the one that the checkpoint declares. If unset, `assess` tries both.",
     )
     block_size: int | None = setting(
         values.count, None, "The tokens in each offloaded block and file. If unset, it is the size of a GPU block."
@@ -113,7 +121,9 @@ class ModelSettings:
         "The longest request in tokens, input and output together. Conversations that exceed it are dropped and "
         "counted. If unset, it is the model's limit, or the GPU cache if that is smaller.",
     )
-    cpu_size: int = setting(values.size, "256Gi", "The size of each replica's CPU tier.")
+    cpu_size: int = setting(
+        values.size, "256Gi", "The size of each replica's CPU tier. If unset, `assess` tries others too."
+    )
     calibration: str | None = setting(
         local_path,
         None,
@@ -144,8 +154,8 @@ class WorkloadSettings:
     concurrency: list[int] = setting(
         lambda value: counts(value, sizing.MAX_CONCURRENCY),
         [16, 32, 64],
-        "The concurrent sessions over all replicas, or a list of numbers to compare. The answer is for the highest "
-        "that can be served, on the fewest replicas.",
+        "The concurrent sessions over all replicas, or a list of numbers at which to compare the configurations. For "
+        "an imported log, the default is its busiest hour's, with a half and a quarter of that.",
     )
     request_rate: list[float] | None = setting(
         _rates,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from itertools import product
 from typing import Any
 
 from . import artifact_store, assessment, cluster, host, operations, request_log, serving, site, sizing, traffic
@@ -40,8 +41,13 @@ ALL = declared_in(*GROUPS.values())
 # What decides an assessment, and so is stored with it.
 ASSESSED = declared_in(
     *(assessment.RunSettings, assessment.ModelSettings, assessment.WorkloadSettings, traffic.SyntheticSettings),
-    *(assessment.StorageSettings, sizing.SizingSettings),
-)
+    *(assessment.StorageSettings, sizing.SizingSettings, site.SiteSettings, site.Prices),
+) + [
+    # A plan's memory and manifests need these. The server's other settings could hold a secret until they are checked.
+    each
+    for each in ALL
+    if each.name in ("server_memory", "trust_remote_code", "file_tier", "retention_size")
+]
 # What is stored with a benchmark.
 BENCHMARKED = declared_in(
     serving.ServerSettings, serving.BenchmarkSettings, serving.CriteriaSettings, sizing.Slos, site.Prices
@@ -57,6 +63,9 @@ class Play:
     ansible_version: str = "unknown"
     # The settings that it left to their defaults.
     unset: list[str] = field(default_factory=list)
+    # Where kvtier_model or kvtier_gpu is a list, all of it. The setting itself is then the first.
+    models: list[str] = field(default_factory=list)
+    gpus: list[str | sizing.GpuFigures] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,20 @@ class Settings(
     host.HostSettings,
 ):  # fmt: skip
     play: Play = field(default_factory=Play)
+
+    @property
+    def owned(self) -> int | None:
+        return self.gpus_owned or sum(node.gpus * node.count for node in self.nodes or ()) or None
+
+    @property
+    def gpu_names(self) -> list[str]:
+        return [sizing.name_of(gpu) for gpu in self.play.gpus or [self.gpu]]
+
+    def cases(self) -> list[Settings]:
+        """Each model on each GPU."""
+        play = replace(self.play, models=[], gpus=[])
+        pairs = product(self.play.models or [self.model], self.play.gpus or [self.gpu])
+        return [replace(self, model=model, gpu=gpu, play=play) for model, gpu in pairs]
 
     def variables(self, names: Iterable[str], prefix: str = PREFIX) -> dict[str, Any]:
         """Some of them as plain data, to store or to show."""

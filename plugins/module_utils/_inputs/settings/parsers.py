@@ -88,3 +88,8 @@ def id_or_path(value: object) -> str:
 def structure(value: object) -> Mapping[str, object]:
     items = listed(value)
     return values.mapping(items[0] if len(items) == 1 else value)
+
+
+def price(value: object) -> float:
+    """In any currency, as long as all are in the same."""
+    return values.number(values.text(value).strip("$€£ "), 0, 10**9)

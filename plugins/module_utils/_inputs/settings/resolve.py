@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
-from ..._runtime.common.errors import UserError, suggestion
+from ..._runtime.common.errors import UserError, about, suggestion
 from ..._runtime.common.values import is_blank
+from ..._runtime.common.words import series
 from .definitions import ALL, PREFIX, Play, Settings
-from .parsers import local_path
+from .parsers import Parser, id_or_path, list_of, local_path
 from .setting import read_all
+from .sizing import read_gpu
 from .tiers import Tier
 
 NAMES = [PREFIX + setting.name for setting in ALL]
@@ -51,13 +54,46 @@ def _placed(tier: Tier, settings: Settings) -> Tier:
     return tier
 
 
+def _compared(variables: Mapping[str, Any], name: str, parse: Parser[Any]) -> list[Any]:
+    """Each once. A path may have a comma of its own."""
+    value = variables.get(PREFIX + name)
+    with about(PREFIX + name):
+        is_one = isinstance(value, str) and os.path.exists(value)  # noqa: PTH110 (a long name is no error)
+        return [] if is_blank(value) else [parse(value)] if is_one else list(dict.fromkeys(list_of(parse)(value)))
+
+
+def _check_site(settings: Settings) -> None:
+    names, tiers = settings.gpu_names, [tier.name for tier in settings.tiers]
+    if len(set(names)) < len(names):
+        raise UserError("kvtier_gpu: two GPUs have the same name. Give each mapping a name of its own.")
+    if settings.gpu_hour_price is not None and (
+        unpriced := [name for name in names if settings.price_of(name) is None]
+    ):
+        raise UserError(f"kvtier_gpu_hour_price has no price for {series(unpriced)}. Add it.")
+    if settings.nodes and (settings.gpus_owned or 0) > (held := sum(node.gpus * node.count for node in settings.nodes)):
+        raise UserError(f"kvtier_gpus_owned is more than the {held:,} of kvtier_nodes. Correct one, or leave it unset.")
+    named = [("kvtier_nodes: disks", name) for node in settings.nodes or () for name in node.disks or ()]
+    named += [("kvtier_current: arm", name) for name in settings.current.arm.split("+")[1:]] if settings.current else []
+    for place, name in named:
+        if name not in tiers:
+            raise UserError(f"{place}: kvtier_tiers has no {name}. {suggestion(name, tiers) if tiers else 'Add it.'}")
+
+
 def resolve(variables: Mapping[str, Any], host: str, host_is_controller: bool) -> Settings:
     unset = [each.name for each in ALL if is_blank(variables.get(PREFIX + each.name))]
-    play = Play(host, host_is_controller, variables.get("ansible_version", {}).get("full", "unknown"), unset)
-    settings = replace(read_all(Settings, variables, PREFIX), play=play)
+    models, gpus = _compared(variables, "model", id_or_path), _compared(variables, "gpu", read_gpu)
+    version = variables.get("ansible_version", {}).get("full", "unknown")
+    play = Play(host, host_is_controller, version, unset, *(each * (len(each) > 1) for each in (models, gpus)))
+    firsts = {name: each[0] for name, each in (("model", models), ("gpu", gpus)) if each}
+    others = {**variables, f"{PREFIX}model": None, f"{PREFIX}gpu": None}
+    settings = replace(read_all(Settings, others, PREFIX), play=play, **firsts)
     if not settings.trace and settings.workload not in ("", "synthetic"):
         raise UserError(f"kvtier_workload is {settings.workload}, but no trace is given. Set kvtier_trace too.")
     if settings.request_rate and "concurrency" not in unset:
         raise UserError("kvtier_request_rate and kvtier_concurrency both give the load. Set one of them.")
     tiers = _default_tiers(settings) if "tiers" in unset else [_placed(tier, settings) for tier in settings.tiers]
-    return replace(settings, tiers=tiers, workload=settings.workload or ("public" if settings.trace else "synthetic"))
+    settings = replace(
+        settings, tiers=tiers, workload=settings.workload or ("public" if settings.trace else "synthetic")
+    )
+    _check_site(settings)
+    return settings

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from ..._runtime.common import values
 from ..._runtime.common.errors import UserError, about
-from .parsers import listed, matching, one_of, structure
+from .parsers import listed, matching, one_of, price, structure
 from .setting import read_mapping, required, setting
 from .sizing import MAX_CONCURRENCY, memory_size
 
@@ -94,7 +95,27 @@ class SiteSettings:
     )
 
 
+def _gpu_prices(value: object) -> float | dict[str, float]:
+    if not (isinstance(value, Mapping) or str(value).lstrip().startswith("{")):
+        return price(value)
+    return {str(name).lower(): price(each) for name, each in structure(value).items()}
+
+
 @dataclass(frozen=True)
 class Prices:
-    gpu_hour_price: float | None = setting(values.number, None, "What a GPU costs you for an hour.")
-    kwh_price: float | None = setting(values.number, None, "What a kWh costs, if the GPU's price leaves power out.")
+    gpu_hour_price: float | dict[str, float] | None = setting(
+        _gpu_prices,
+        None,
+        "What a GPU costs you for an hour, owned or not. For several, as in `{h100: 2.5, h200: 3.5}`.",
+    )
+    kwh_price: float | None = setting(price, None, "What a kWh costs, if the GPU's price leaves power out.")
+    ram_gib_month_price: float | None = setting(price, None, "What a GiB of RAM for the CPU tier costs you a month.")
+    busy_hours: float = setting(
+        lambda value: values.number(value, 0.1, 24),
+        24,
+        "The hours at peak load that a day's traffic comes to. Drive wear and the cost of a token follow from it.",
+    )
+
+    def price_of(self, gpu: str) -> float | None:
+        prices = self.gpu_hour_price
+        return prices.get(gpu.lower()) if isinstance(prices, dict) else prices

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from ..._runtime.common import values
 from ..._runtime.common.errors import UserError
-from ..model.gpus import GPUS, Gpu
+from ..model.gpus import GPUS, WATTS, Gpu
 from .parsers import Parser
-from .setting import read_mapping, required, setting
+from .setting import opt_in, read_mapping, required, setting
 
 # Stands in for kvtier_ttft_target in sizing, which needs one.
 ASSUMED_TTFT_SECONDS = 10.0
@@ -58,6 +58,9 @@ class GpuFigures:
         "As `nvidia-smi --query-gpu=compute_cap` prints it, which decides vLLM's kernels. If unset, it is that of the "
         "known GPU with this name, or else 8.9.",
     )
+    watts: float | None = setting(
+        lambda value: values.number(value, 1, 10**4), None, "Its rated power, for `kvtier_kwh_price`."
+    )
 
     def gpu(self) -> Gpu:
         flops = self.tflops * 1e12, (self.fp8_tflops or self.tflops) * 1e12
@@ -67,7 +70,7 @@ class GpuFigures:
         return Gpu(self.name, self.memory, *flops, *rates, True, self.compute_capability or next(known, 8.9))
 
 
-def _gpu(value: object) -> str | GpuFigures:
+def read_gpu(value: object) -> str | GpuFigures:
     if isinstance(value, Mapping) or str(value).lstrip().startswith("{"):
         return read_mapping(GpuFigures, value)
     product = values.text(value)
@@ -77,6 +80,10 @@ def _gpu(value: object) -> str | GpuFigures:
         f"{values.shown(value)} is not a known GPU. Give {', '.join(GPUS)}, or its figures, as in "
         "{memory: 96Gi, tflops: 500, memory_bytes_per_second: 1.6TB/s}."
     )
+
+
+def name_of(gpu: str | GpuFigures) -> str:
+    return gpu if isinstance(gpu, str) else gpu.name
 
 
 @dataclass(frozen=True)
@@ -95,23 +102,31 @@ class Slos:
 @dataclass(frozen=True)
 class SizingSettings(Slos):
     gpu: str | GpuFigures = setting(
-        _gpu, "h100", f"The GPU: one of {_GPU_NAMES}, or [user-supplied figures](inputs.md#gpus) as a mapping."
+        read_gpu,
+        "h100",
+        f"The GPU: one of {_GPU_NAMES}, or [user-supplied figures](inputs.md#gpus) as a mapping. `assess` compares a "
+        "list, of which the first is the kind that you own.",
     )
     gpus_owned: int | None = setting(
         lambda value: values.integer(value, 1, 10**5),
         None,
-        "The GPUs that you have for this model. With `kvtier_peak_concurrency`, the report says whether to buy more.",
+        "The GPUs that you have for this model. If unset, they are those of `kvtier_nodes`.",
     )
     peak_concurrency: int | None = setting(
         lambda value: values.integer(value, 1, 10**7),
         None,
-        "The most concurrent sessions that those GPUs must serve, over all replicas.",
+        "The most concurrent sessions to serve, over all replicas. `assess` finds the cheapest plan for them. If "
+        "unset, it is an imported log's busiest hour; with no log, `assess` finds the plan that serves most.",
     )
+    spare_replicas: int = setting(
+        lambda value: values.integer(value, 0, 100), 0, "How many replicas may be down while a plan serves the peak."
+    )
+    allow_fp8_cache: bool = opt_in("let a plan with an fp8 KV cache lead, although that can change answers.")
     sizing: bool = setting(
         values.boolean,
         True,
-        "Whether to search for each configuration's capacity, and for the CPU tier and storage that it needs. "
-        "`false` saves that time.",
+        "Whether to search for [plans](sizing.md#plans), and size the tiers. `false` predicts just the "
+        "configurations that you gave.",
     )
     tune: bool = setting(
         values.boolean,
@@ -123,3 +138,11 @@ class SizingSettings(Slos):
     @property
     def gpu_spec(self) -> Gpu:
         return GPUS[self.gpu] if isinstance(self.gpu, str) else self.gpu.gpu()
+
+    @property
+    def gpu_name(self) -> str:
+        return name_of(self.gpu)
+
+    @property
+    def gpu_watts(self) -> float | None:
+        return WATTS.get(self.gpu) if isinstance(self.gpu, str) else self.gpu.watts

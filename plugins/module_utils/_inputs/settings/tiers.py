@@ -12,7 +12,7 @@ from ..._runtime.common.releases import Release
 from ..._runtime.common.vllm import PEER_TO_PEER
 from ..._runtime.probe.bucket import ACCESS_KEY, SECRET_KEY
 from .cluster import object_name
-from .parsers import list_of, listed, local_path, matching
+from .parsers import list_of, listed, local_path, matching, price
 from .setting import read_mapping, required, setting
 
 _RESERVED = ("none", "cpu", "gpu", "recompute")
@@ -94,7 +94,10 @@ class Tier:
     )
     shared: bool = setting(values.boolean, False, "Whether all replicas see the same files.")
     size: int | None = setting(
-        values.size, None, "The capacity. vLLM never evicts a file, so stores fail once the tier is full."
+        values.size,
+        None,
+        "The space that the cache may take: in all if it is shared, for each replica's PVC of a class, and otherwise "
+        "on each node. A probed directory has no more than is free.",
     )
     path: str | None = setting(values.text, None, "An existing directory on the target host, in which fio runs.")
     storage_class: str | None = setting(
@@ -123,6 +126,10 @@ class Tier:
     )
     read_threads: int = setting(_threads, Release.read_threads, "vLLM's `n_read_threads`, which the probe copies.")
     write_threads: int = setting(_threads, Release.write_threads, "vLLM's `n_write_threads`, which the probe copies.")
+    gib_month_price: float | None = setting(price, None, "What a usable GiB of it costs you a month.")
+    drive_writes_per_day: float = setting(
+        lambda value: values.number(value, 0.01, 1000), 1, "Its drives' rated endurance (DWPD), over five years."
+    )
 
     @property
     def is_on_cluster(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._analysis.assessment.assessment import assess
 from ..._analysis.assessment.figures import Assessment
-from ..._analysis.assessment.inputs import model_source, sized_model
+from ..._analysis.assessment.inputs import model_source, sized_model, with_logged_load
 from ..._analysis.crossover.calibration import read_calibration
 from ..._analysis.finding import refuse
 from ..._analysis.runs import attempts
@@ -71,8 +71,9 @@ class Benchmark:
         settings = attempts.with_measured_tier(settings)
         self._settings, self._backend, self._say, self._keep = settings, backend, say, keep
         self._run, self._service = Run(settings.run_dir), widest_service(settings)
-        self._steps = plan.steps_of(settings)
         self._workload = workload_for(settings, self._service.model.geometry.max_context)
+        self._settings = with_logged_load(settings, self._workload.load)
+        self._steps = plan.steps_of(self._settings)
         script = script_of(self._workload, settings, "builtin", self._service.model.geometry.max_context)
         self._inputs = {kind: attempts.measured_inputs(settings, kind) for kind in _KINDS}
         self._inputs["trial"] |= {"trace_digest": digest(script), "kvtier_grace": plan.grace_of(settings)}
