@@ -174,6 +174,7 @@ def test_vllms_own_spans_count_only_where_no_gateway_has_the_request(read):
     assert outline(read([span for each in known_log() for span in (own(each), otlp(each))])) == outline(
         read(known_log())
     )
+    assert outline(read([*map(own, known_log(users=1)), otlp(known_log()[0])])) == outline(alone)
 
 
 def test_tools_and_their_results_count_alike_in_each_api(read):

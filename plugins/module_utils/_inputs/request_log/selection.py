@@ -65,12 +65,14 @@ class Models:
 
     def choose(self, settings: Settings) -> tuple[set[Source], list[str]]:
         """And notes on the rest."""
-        sources = [source for source in self.requests if not source[1]] or list(self.requests)
-        notes = []
-        if twice := self.requests.total() - sum(self.requests[source] for source in sources):
-            notes.append(
-                f"Left out of the import, as vLLM's spans beside a gateway's: {words.plural(twice, 'request')}."
-            )
+        own = sum(count for source, count in self.requests.items() if source[1])
+        rest = self.requests.total() - own
+        # A gateway's spans say more, unless most requests went around it.
+        is_own = own > 2 * rest
+        sources, notes = [source for source in self.requests if source[1] == is_own], []
+        if twice := rest if is_own else own:
+            which = "other spans beside far more of vLLM's" if is_own else "vLLM's spans beside a gateway's"
+            notes.append(f"Left out of the import, as {which}: {words.plural(twice, 'request')}.")
         chosen: set[Source] = set()
         for name in settings.log_model or ():
             if not (called := self._called(name, sources)):
