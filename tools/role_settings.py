@@ -65,7 +65,7 @@ _ROLES = {
         SyntheticSettings,
         also="cluster service_namespace model vllm_version gpu tensor_parallel replicas max_context cpu_size seed "
         "gpu_memory_utilization tiers nodes current concurrency request_rate gpus_owned peak_concurrency "
-        "allow_shared_load",
+        "allow_shared_load trace workload max_pause",
     ),
 }
 _ORDER = [each.name for each in ALL]

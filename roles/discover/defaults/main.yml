@@ -27,6 +27,14 @@
 # The size of each replica's CPU tier. If unset, `assess` tries others too. It takes a number.
 # kvtier_cpu_size: 256Gi
 
+# The Weka, Mooncake or imported trace to replay, as a file or folder that may be gzipped. If unset, a seeded
+# synthetic workload is used. It takes text.
+# kvtier_trace:
+
+# Whose traffic the trace is. Only `site`, your own traffic, gives an answer that is not provisional. If unset, a
+# trace counts as `public`. It takes `site`, `public` or `synthetic`.
+# kvtier_workload:
+
 # The concurrent sessions over all replicas, or a list of numbers at which to compare the configurations. For an
 # imported log, the default is its busiest hour's, with a half and a quarter of that. It takes a list.
 # kvtier_concurrency: [16, 32, 64]
@@ -38,6 +46,10 @@
 
 # The random seed of the synthetic workload and of the order of conversations. It takes a number.
 # kvtier_seed: 42
+
+# The longest pause within a conversation. Red Hat's study used 60 s. If unset, pauses are not shortened. It takes a
+# number.
+# kvtier_max_pause:
 
 # The kind of traffic to generate when there is no trace. The number of users who are active at once is
 # `kvtier_concurrency`. It takes `agent`, `rag` or `chat`.

@@ -33,6 +33,14 @@ argument_specs:
         type: raw
         description: The size of each replica's CPU tier. If unset, `assess` tries others too. It takes
           a number. The default is `256Gi`.
+      kvtier_trace:
+        type: str
+        description: The Weka, Mooncake or imported trace to replay, as a file or folder that may be gzipped.
+          If unset, a seeded synthetic workload is used. It takes text.
+      kvtier_workload:
+        type: str
+        description: Whose traffic the trace is. Only `site`, your own traffic, gives an answer that is
+          not provisional. If unset, a trace counts as `public`. It takes `site`, `public` or `synthetic`.
       kvtier_concurrency:
         type: raw
         description: The concurrent sessions over all replicas, or a list of numbers at which to compare
@@ -47,6 +55,10 @@ argument_specs:
         type: raw
         description: The random seed of the synthetic workload and of the order of conversations. It takes
           a number. The default is `42`.
+      kvtier_max_pause:
+        type: raw
+        description: The longest pause within a conversation. Red Hat's study used 60 s. If unset, pauses
+          are not shortened. It takes a number.
       kvtier_synthetic_preset:
         type: str
         description: The kind of traffic to generate when there is no trace. The number of users who are

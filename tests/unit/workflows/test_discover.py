@@ -9,6 +9,7 @@ import yaml
 from history_support import Played, answer
 from hypothesis import given
 from hypothesis import strategies as st
+from log_support import CHAT, site_log, traffic_of
 from traffic_support import metrics_page, serving
 
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
@@ -35,6 +36,14 @@ CONNECTOR = {
     "kv_connector_extra_config": {"cpu_bytes_to_use": 2**30, "secondary_tiers": TIERS, "block_size": 256},
 }
 OFFLOADS = {"connector": "OffloadingConnector", "cpu_bytes": 2**30, "block_size": 256, "storage": ("/mnt/kv",)}
+KNOWN = {"synthetic_preset": "chat", "synthetic_turns": 6, "synthetic_spread": 1, "synthetic_pause": 41}
+
+
+def then_idle(series):
+    """For a day."""
+    hours = range(3600, 86401, 3600)
+    ends = (each["values"][-1] for each in series)
+    return [each | {"values": each["values"] + [[t + h, last] for h in hours]} for each, (t, last) in zip(series, ends)]
 
 
 @contextmanager
@@ -143,8 +152,7 @@ def test_a_set_up_that_is_not_modelled_is_not_passed_off_as_one_that_is(run, pag
 def test_the_peak_is_set_beside_todays_set_up_only_if_that_is_what_served_it(run, tmp_path):
     played = Played(synthetic_workload(7, 32_768, None, Figures("chat")), [20], 100_000)
     both = played.series() + played.series(pod="vllm-1") + played.series(pod="other", model_name="qwen")
-    known = {"synthetic_preset": "chat", "synthetic_turns": 6, "synthetic_spread": 1, "synthetic_pause": 41}
-    given = {"metrics": str(save(tmp_path / "query.json", answer(both))), "gpu": "h100", **known}
+    given = {"metrics": str(save(tmp_path / "query.json", answer(then_idle(both)))), "gpu": "h100", **KNOWN}
     with vllm() as url:
         site, scaled = run(url, **given)["site"], run(url, replicas=3, **given)
     current = resolve(site, "localhost", True).current
@@ -157,9 +165,35 @@ def test_the_peak_is_set_beside_todays_set_up_only_if_that_is_what_served_it(run
 @pytest.mark.once
 def test_no_purchase_rests_on_a_guess_at_the_reuse(run, tmp_path):
     thrashing = Played(synthetic_workload(7, 32_768, None, Figures("chat", pause=200)), [100], 30_000)
-    found = run("", metrics=str(save(tmp_path / "query.json", answer(thrashing.series()))), gpu="h100", model=SMALL)
+    found = run(
+        "", metrics=str(save(tmp_path / "query.json", answer(then_idle(thrashing.series())))), gpu="h100", model=SMALL
+    )
     assert ("kvtier_concurrency" in found["site"], "kvtier_peak_concurrency" in found["site"]) == (True, False)
     assert "cannot tell an evicted prompt from a new one" in found["said"]
+
+
+@pytest.mark.once
+def test_no_purchase_rests_on_one_hour(run, tmp_path):
+    played = Played(synthetic_workload(7, 32_768, None, Figures("chat")), [20], 100_000)
+    found = run(
+        "", metrics=str(save(tmp_path / "query.json", answer(played.series()))), gpu="h100", model=SMALL, **KNOWN
+    )
+    assert ("observed" in found["site"]["kvtier_current"], "kvtier_peak_concurrency" in found["site"]) == (True, False)
+    assert "evicted" not in found["said"]
+
+
+def test_a_trace_gives_the_workload_and_is_set_beside_today_at_the_observed_rate(run, tmp_path):
+    load, trace = traffic_of(tmp_path, site_log([CHAT])[0]).load, str(tmp_path / "trace.jsonl")
+    played = Played(synthetic_workload(7, 32_768, None, Figures("chat")), [40], 100_000)
+    history = str(save(tmp_path / "query.json", answer(played.series())))
+    with vllm() as url:
+        site = run(url, metrics=history, gpu="h100", trace=trace, workload="site")["site"]
+    assert (site["kvtier_trace"], site["kvtier_workload"], site["kvtier_gpus_owned"]) == (trace, "site", 1)
+    # They would win over the log's own.
+    assert not [name for name in site if "synthetic" in name or "concurrency" in name]
+    seen = site["kvtier_current"]["observed"]
+    rate = load.peak_requests_per_second * seen["concurrency"] / load.peak_sessions
+    assert rate == pytest.approx(seen["requests_per_second"], rel=0.02)
 
 
 @pytest.mark.parametrize(("hours", "arm"), [(3, "cpu"), (2, "none")])

@@ -8,6 +8,7 @@ from typing import Any
 from ..._runtime.common import words
 from ..settings.definitions import PREFIX, Settings
 from ..settings.sizing import MAX_CONCURRENCY
+from ..trace.load import Load
 from ..trace.synthetic import Figures
 from .figures import FEWEST_REQUESTS
 from .fit import Fit, fit_workload
@@ -86,6 +87,17 @@ def _unknown(seen: Traffic, fit: Fit, sessions: int | None, typed: dict[str, obj
     if absent := [what for what, known in gaps.items() if not known]:
         unknown.append(f"From these metrics: {words.series(absent)}. Keep all of vLLM's series.")
     return unknown
+
+
+def logged_workload(observation: Observation, load: Load | None) -> FittedWorkload | None:
+    """Where a log gives the workload, only its sessions are sought: as many as send the observed rate."""
+    seen = traffic_of(observation.windows)
+    if seen.requests < FEWEST_REQUESTS or not all(each.before for each in observation.windows):
+        return None
+    if not (load and load.peak_requests_per_second and seen.requests_per_second):
+        return None
+    sessions = max(1, round(load.peak_sessions * seen.requests_per_second / load.peak_requests_per_second))
+    return FittedWorkload(seen, sessions, False, {}, [], [])
 
 
 def fitted_workload(observation: Observation, settings: Settings, max_context: int | None) -> FittedWorkload | None:

@@ -13,9 +13,11 @@ from typing import Any
 from ..._deploy.cluster.snapshot import ClusterSnapshot
 from ..._inputs.metrics.observation import Observation, observe, watch
 from ..._inputs.metrics.web import Client
-from ..._inputs.metrics.workload import FittedWorkload, fitted_workload
+from ..._inputs.metrics.workload import FittedWorkload, fitted_workload, logged_workload
 from ..._inputs.settings.definitions import PREFIX, Settings
 from ..._inputs.settings.traffic import is_url
+from ..._inputs.trace.load import Load
+from ..._inputs.trace.reader import read_trace
 from ..._inputs.writing import write_files
 from ..._runtime.common import releases, words
 from ..._runtime.common.errors import UserError, about
@@ -62,17 +64,31 @@ def _add_engine(site: SiteFile, found: Found, settings: Settings) -> None:
             site.unknown.append(f"{PREFIX}{name}, so its default holds.")
 
 
+def _typed(settings: Settings, *names: str) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in names if is_typed(settings, name)}
+
+
+def _add_trace(site: SiteFile, settings: Settings, trace: str) -> Load | None:
+    with about("kvtier_trace"):
+        load = read_trace(Path(trace), None, settings.max_pause).load
+    site.add(TYPED, **_typed(settings, "trace", "workload", "max_pause", "concurrency", "request_rate"))
+    if not is_typed(settings, "workload"):
+        site.unknown.append("Whose traffic the trace is. If it is this service's, give kvtier_workload=site.")
+    if not load:
+        site.unknown.append("The load, which only a trace from import_trace has. Give kvtier_peak_concurrency.")
+    return load
+
+
 def _add_workload(
     site: SiteFile, settings: Settings, observation: Observation | None, workload: FittedWorkload | None
 ) -> None:
-    load = {name: getattr(settings, name) for name in ("concurrency", "request_rate") if is_typed(settings, name)}
-    if load:
+    if load := _typed(settings, "concurrency", "request_rate"):
         site.add(TYPED, **load)
     if not (observation and workload):
         cause = "it has served under 20 requests" if observation else "its metrics could not be read"
         site.unknown.append(
-            f"The workload and its load, so the default ones would be assessed: {cause}. Give a Prometheus in "
-            "kvtier_metrics, or a trace in kvtier_trace."
+            f"The workload and its load, so the default ones would be assessed: {cause}. Give discover a Prometheus "
+            "in kvtier_metrics, or a trace in kvtier_trace."
         )
         return
     when = f"the {observation.period}" if workload.sessions else "all requests since it started"
@@ -88,7 +104,15 @@ def _add_workload(
         site.unknown.append(f"The peak of a whole day: the history has {words.hours(observation.searched_seconds)}.")
 
 
-def _add_capacity(site: SiteFile, found: Found, settings: Settings, replicas: int, peak: int | None) -> None:
+def _fitted_peak(observation: Observation | None, workload: FittedWorkload | None) -> int | None:
+    """Nobody should buy GPUs, or put that off, on a guess at the reuse or on what may be a quiet hour."""
+    is_known = observation and observation.searched_seconds >= _DAY and workload and workload.is_reuse_known
+    return workload.sessions if workload and is_known else None
+
+
+def _add_capacity(
+    site: SiteFile, found: Found, settings: Settings, replicas: int, peak: int | None, is_logged: bool
+) -> None:
     if is_typed(settings, "nodes"):
         site.unknown.append("Your kvtier_nodes is not copied here. Give it to assess too.")
     elif found.nodes:
@@ -100,10 +124,14 @@ def _add_capacity(site: SiteFile, found: Found, settings: Settings, replicas: in
     owned, peak = settings.gpus_owned or in_use, settings.peak_concurrency or peak
     if owned and peak:
         site.add("With these, the report says whether to buy GPUs.", gpus_owned=owned, peak_concurrency=peak)
+    elif owned and is_logged:
+        site.add("With this and the trace's busiest hour, the report says whether to buy GPUs.", gpus_owned=owned)
     else:
+        if typed := _typed(settings, "gpus_owned", "peak_concurrency"):
+            site.add(TYPED, **typed)
         site.unknown.append(
-            "Enough to say whether to buy GPUs, which takes their number, the peak and its reuse. If you know those, "
-            "give kvtier_gpus_owned, kvtier_peak_concurrency and a trace."
+            "Enough to say whether to buy GPUs, which takes their number, a day's peak and its reuse. Give discover a "
+            "trace from import_trace, or kvtier_gpus_owned and kvtier_peak_concurrency."
         )
 
 
@@ -131,12 +159,14 @@ def _describe(found: Found, settings: Settings, observation: Observation | None)
         )
     found = replace(found, server=replace(found.server, tensor_parallel=parallel))
     replicas = _replicas(site, found, settings, observation)
-    context = settings.max_context or found.server.max_context
-    workload = fitted_workload(observation, settings, context) if observation else None
-    _add_workload(site, settings, observation, workload)
-    # Nobody should buy GPUs on a guess at the reuse.
-    peak = workload.sessions if workload and workload.is_reuse_known and observation and observation.peak else None
-    _add_capacity(site, found, settings, replicas, peak)
+    context, load = settings.max_context or found.server.max_context, None
+    if settings.trace:
+        load = _add_trace(site, settings, settings.trace)
+        workload = logged_workload(observation, load) if observation else None
+    else:
+        workload = fitted_workload(observation, settings, context) if observation else None
+        _add_workload(site, settings, observation, workload)
+    _add_capacity(site, found, settings, replicas, _fitted_peak(observation, workload), load is not None)
     add_today(site, found, settings, replicas, observation, workload)
     return site
 
