@@ -16,7 +16,6 @@ build_ignore:
   - "*.tar.gz"
   - "*kubeconfig*"
   - "my-*.yml"
-  - site.yml
   - Makefile
   - aap/my-*.yml
   - ansible.cfg

@@ -12,6 +12,7 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from log_support import imported
 
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.assessment import assess
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.inputs import with_logged_load
@@ -323,6 +324,19 @@ def test_a_small_trace_never_gives_a_firm_verdict(search, tmp_path):
     advice = search(**given, trace=str(few)).recommendation
     assert (advice.provisional, advice.purchase.decision) == (True, "cannot_tell")
     assert "15 requests in 3 conversations" in advice.headline
+
+
+def test_the_peak_of_a_few_minutes_of_log_gives_no_firm_verdict(search, tmp_path):
+    turns = [(user, turn) for user in range(30) for turn in range(8)]
+    (tmp_path / "log").mkdir()
+    imported(
+        tmp_path / "log",
+        [{"timestamp": 1e9 + n + 30 * t, "prompt_tokens": 40_000 + 500 * t, "session_id": n} for n, t in turns],
+    )
+    given = {"trace": str(tmp_path / "log/trace.jsonl"), "gpus_owned": 64}
+    logged, typed = search(**given, peak_concurrency=None), search(**given, peak_concurrency=20)
+    assert (logged.recommendation.provisional, typed.recommendation.provisional) == (True, False)
+    assert ["from a log of only 4 min" in " ".join(each.warnings) for each in (logged, typed)] == [True, False]
 
 
 def test_a_logs_busiest_hour_is_the_load_unless_one_is_given(checked):

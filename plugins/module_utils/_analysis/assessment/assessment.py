@@ -74,6 +74,7 @@ def _sources(inputs: Inputs) -> dict[str, Any]:
 def assess(settings: Settings, check_mode: bool, say: Callable[[str], None] = lambda _line: None) -> bool:
     """Computing again is quicker than proving that nothing changed. Returns whether the stage did."""
     run, inputs = Run(settings.run_dir), read_inputs(settings)
+    gives_peak = bool(inputs.workload.load and not settings.peak_concurrency)
     settings, workload = with_logged_load(settings, inputs.workload.load), inputs.workload
     profile, geometry = Profile(workload), inputs.model.geometry
     evidence = _evidence(run, settings, inputs, profile, traffic := profile.describe())
@@ -91,7 +92,12 @@ def assess(settings: Settings, check_mode: bool, say: Callable[[str], None] = la
     found = Assessment(
         **parts(inputs.model.describe()),
         mean_prompt=MeanPrompt(tokens, geometry.files_stored(tokens), geometry.files_needed(tokens)),
-        trace=Trace(**parts(traffic), workload=settings.workload, replayed_hit_ratio_curve=predictions.hit_ratio_curve),
+        trace=Trace(
+            **parts(traffic),
+            workload=settings.workload,
+            replayed_hit_ratio_curve=predictions.hit_ratio_curve,
+            gives_peak=gives_peak,
+        ),
         engine=plain(curves.costs),
         recompute_curve=plotted(curves, curves.recompute(), "recompute"),
         tiers=tiers,

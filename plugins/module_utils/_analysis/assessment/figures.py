@@ -24,6 +24,11 @@ from ..simulator.figures import Capacity, CpuNeed, Entry, Predicted, StorageNeed
 class Trace(Traffic):
     workload: str
     replayed_hit_ratio_curve: list[HitRatio]
+    # Whether its load stood in for kvtier_peak_concurrency.
+    gives_peak: bool = False
+
+    def peak_rests_on_under(self, seconds: float) -> bool:
+        return self.gives_peak and self.load is not None and self.load.seconds < seconds
 
 
 @dataclass(frozen=True)

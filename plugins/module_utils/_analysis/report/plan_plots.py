@@ -74,7 +74,7 @@ def cost_against_capacity(results: Results) -> str:
 
 
 def load_over_time(load: Load) -> str:
-    span = load.step_seconds * len(load.sessions)
+    span = load.seconds
     unit, length = next(
         (each for each in (("Days", 24 * HOUR), ("Hours", HOUR)) if span > 3 * each[1]), ("Minutes", 60)
     )

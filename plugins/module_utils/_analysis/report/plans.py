@@ -196,8 +196,9 @@ def today(results: Results) -> Iterator[Block]:
 def load(results: Results) -> Iterator[Block]:
     if found := results.trace.load:
         yield Heading("When is the load highest?")
+        use = "That is taken as your peak." if results.trace.gives_peak else "You gave a peak of your own."
         yield Paragraph(
-            f"The log's busiest hour had {words.figure(found.peak_requests_per_second)} requests a second, from about "
-            f"{sessions(results, found.peak_sessions)}. That is the peak, unless you gave a load."
+            f"At its busiest, the log had {words.figure(found.peak_requests_per_second)} requests a second, from about "
+            f"{sessions(results, found.peak_sessions)}. {use}"
         )
         yield Plot(plan_plots.load_over_time(found), "Load over time. The busiest hour is shaded.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._inputs.configuration import lowest_tier
+from ..._inputs.trace.load import HOUR
 from ..._runtime.common import words
 from ..._runtime.common.vllm import NO_S3
 from ..._runtime.probe.jobs import MAX_FILES
@@ -97,8 +98,13 @@ def warnings(results: Assessment) -> Iterator[str]:
     yield from trace.inferred
     if trace.reuse_error:
         yield (
-            f"The share of prompt tokens that repeat may be {words.percent(trace.reuse_error)} off, so ranges are "
-            "wider."
+            f"The share of prompt tokens that repeat may be off by {words.figure(100 * trace.reuse_error)} points, so "
+            "ranges are wider."
+        )
+    if trace.load and trace.peak_rests_on_under(24 * HOUR):
+        yield (
+            f"The peak is taken from a log of only {words.hours(trace.load.seconds)}. If that missed your busiest "
+            "time, import a longer log or set kvtier_peak_concurrency."
         )
     yield from _plan_warnings(results)
     if dropped := trace.dropped_requests:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..._inputs.configuration import has_storage
+from ..._inputs.trace.load import HOUR
 from ..._runtime.common import words
 from ..assessment.figures import Assessment, Sizing
 from ..plans.figures import Fleet
@@ -65,6 +66,7 @@ def doubts(results: Assessment, sizing: Sizing) -> list[str]:
         f"a trace of {_FEWEST_REQUESTS} requests and {_FEWEST_CONVERSATIONS} conversations or more": bool(
             too_little_traffic(results)
         ),
+        "a log of an hour or more (or your own kvtier_peak_concurrency)": results.trace.peak_rests_on_under(HOUR),
         "your own kvtier_ttft_target": sizing.ttft_target_assumed,
         f"a kvtier_duration of {SETTLED_SECONDS} or more": results.settings.duration < SETTLED_SECONDS,
     }

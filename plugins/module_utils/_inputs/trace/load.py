@@ -30,6 +30,11 @@ class Load:
     peak_sessions: Count
     peak_requests_per_second: Amount
 
+    @property
+    def seconds(self) -> float:
+        """To the nearest step."""
+        return self.step_seconds * len(self.sessions)
+
     def with_shorter_pauses(self, seconds_per_request: float) -> Load:
         """Fewer sessions then send the same rate."""
         peak = max(1, round(self.peak_sessions - seconds_per_request * self.peak_requests_per_second))
