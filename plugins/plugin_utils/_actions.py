@@ -40,7 +40,7 @@ PASSED_ON = "kvtier_out_run_id"
 _FROM_SURVEY = "__kvtier_from_survey"
 # A run takes hours, in which a connection may drop. These steps do no harm if they did arrive the first time.
 _RECONNECT_PAUSES = (2, 10, 30, 60)
-_REPEATABLE = ("watch", "observe", "stop", "release", "remove")
+_REPEATABLE = ("watch", "observe", "inspect", "stop", "release", "remove")
 
 
 def _plain(value: Any) -> Any:

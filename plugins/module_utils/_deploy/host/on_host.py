@@ -31,6 +31,10 @@ def _key_mark() -> str:
     return hashlib.sha256(str(api_key()).encode()).hexdigest()[:6]
 
 
+def local_address(listen: str) -> str:
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(listen, listen)
+
+
 def host_spec(service: Service, vllm: Mapping[str, Any], address: str, first_port: int) -> Spec:
     """A first port of 0 leaves each replica to take any."""
     # Another host may mount the same path, and must neither lose its cache to our clean-up nor take ours.
@@ -75,7 +79,8 @@ class HostService:
         self.urls: list[str] = []
         self.gpus: list[dict[str, Any]] = []
 
-    def _look(self, seconds: float = 0) -> tuple[dict[str, Any], dict[str, Any]]:
+    def look(self, seconds: float = 0) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Its state, and the notes that are kept beside it."""
         found = self._host.ask("watch", groups=[self.group], seconds=seconds)
         state = found["groups"][0]
         self.urls = [process["url"] for process in state["order"]["processes"]] if state["order"] else []
@@ -85,7 +90,7 @@ class HostService:
         self._host.ask("note", group=self.group, notes=notes)
 
     def live(self) -> Live | None:
-        state, notes = self._look()
+        state, notes = self.look()
         if not state["order"]:
             return None
         # With a replica down it differs from any spec, so that running `serve` again brings that back.
@@ -95,13 +100,13 @@ class HostService:
         return Live(spec, is_serving, is_production, notes.get("start_seconds"), is_starting, is_whole)
 
     def previous(self) -> Spec | None:
-        return self._look()[1].get("previous")
+        return self.look()[1].get("previous")
 
     def keep(self, spec: Spec) -> None:
         self._note(previous=spec)
 
     def records(self) -> dict[str, Any]:
-        return dict(self._look()[1].get("records", {}))
+        return dict(self.look()[1].get("records", {}))
 
     def keep_records(self, records: dict[str, Any]) -> None:
         self._note(records=records)
@@ -137,11 +142,10 @@ class HostService:
             raise UserError(
                 f"port {port} of {spec['address']} is in use or cannot be bound. Set kvtier_port or kvtier_listen."
             )
-        local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(spec["address"]) or spec["address"]
         return [
             {
                 "command": [*command, "--host", spec["address"], "--port", str(port)],
-                "url": words.url("http", local, port),
+                "url": words.url("http", local_address(spec["address"]), port),
                 "environment": spec["environment"]
                 | {
                     # nvidia-smi numbers the GPUs in this order.
@@ -168,20 +172,20 @@ class HostService:
 
     def _stop_for_restart(self) -> list[str]:
         """The cache folders that it has had so far."""
-        job_spec = self._look()[0]["order"]
+        job_spec = self.look()[0]["order"]
         if job_spec:
             self._host.ask("stop", group=self.group, hold=True)
         return list(job_spec["owned"]) if job_spec else []
 
     def _look_at(self, started: Spec) -> dict[str, Any]:
-        state = self._look(self._host.watch_seconds)[0]
+        state = self.look(self._host.watch_seconds)[0]
         if state["is_held"] or not state["order"] or state["order"]["spec"] != started:
             raise Superseded
         return state
 
-    def _lasting(self, notes: Mapping[str, Any]) -> dict[str, bool]:
+    def lasting(self) -> dict[str, bool]:
         """A setting that is left out keeps its value, so that a purge or a rollback does not change it."""
-        settings = self._host.settings
+        settings, notes = self._host.settings, self.look()[1]
         given: dict[str, bool] = settings.variables(_LASTING, prefix="")
         return given | {name: kept for name, kept in notes.get("lasting", {}).items() if name in settings.play.unset}
 
@@ -190,7 +194,7 @@ class HostService:
         host, folders = self._host, spec["cache_folders"]
         key = {"api_key": api_key()} if "api_key_mark" in spec else {}
         earlier = [] if self._is_trial else self._stop_for_restart()
-        lasting = {} if self._is_trial else self._lasting(self._look()[1])
+        lasting = {} if self._is_trial else self.lasting()
         limits = {"deadline": host.settings.deadline, "scratch": folders} if self._is_trial else lasting
         owned, began = sorted({*earlier, *folders}), time.monotonic()
         self._was_started = True
@@ -198,7 +202,7 @@ class HostService:
             host.launch(self.group, self._processes(spec), {}, spec=spec, private=folders, owned=owned, **limits, **key)
         except UserError:
             # Ours were stopped and have not been started, so these are another playbook's.
-            if any(self._look()[0]["alive"]):
+            if any(self.look()[0]["alive"]):
                 raise Superseded from None
             raise
         while not all((state := self._look_at(spec))["healthy"]):
@@ -241,11 +245,11 @@ class HostService:
 
     def mark(self) -> bool:
         """Record whether it is in production, and have it restarted as the settings say. Whether that changed."""
-        state, notes = self._look()
+        state, notes = self.look()
         if not state["order"]:
             return False
         is_production = notes.get("is_production") or self._host.settings.environment == "production"
-        wanted: dict[str, Any] = {"lasting": self._lasting(notes), **({"is_production": True} if is_production else {})}
+        wanted: dict[str, Any] = {"lasting": self.lasting(), **({"is_production": True} if is_production else {})}
         changed = {**notes, **wanted} != notes
         if changed and not self._host.check_mode:
             self._note(**wanted)

@@ -15,7 +15,7 @@ import sys
 import threading
 import time
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,7 +29,7 @@ from .status import Status
 PROBE_SECONDS = 5
 _PROBE_FILES = 4
 # Storage is left in peace unless somebody reads the metrics.
-_WATCHED_SECONDS = 600
+WATCHED_SECONDS = 600
 
 
 def _direct(path: str, flags: int) -> int:
@@ -128,7 +128,7 @@ class Exporter:
         return {tier["name"]: Status.read(tier["status"]) for tier in self._job_spec["tiers"] if "status" in tier}
 
     def metrics(self) -> str:
-        self._watched_until, lines = time.monotonic() + _WATCHED_SECONDS, []
+        self._watched_until, lines = time.monotonic() + WATCHED_SECONDS, []
         statuses = self._statuses()
         for metric in (*series.ALL, *(series.EVICTING if statuses else ())):
             lines += [f"# HELP {metric.name} {metric.help}", f"# TYPE {metric.name} {metric.kind}"]
@@ -164,7 +164,10 @@ def listen(exporter: Exporter, address: str, port: int) -> ThreadingHTTPServer:
         "/usage": exporter.usage,
         "/eviction": exporter.eviction,
     }
+    return serve_pages(pages, address, port)
 
+
+def serve_pages(pages: Mapping[str, Callable[[], str]], address: str, port: int) -> ThreadingHTTPServer:
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 

@@ -10,10 +10,8 @@ from typing import Any
 
 from .._tier.proof import prove
 from ..client.smoke_test import check_weights
-from . import autostart, groups, machine
-from .folders import read, save
-
-_NOTES = "notes.json"
+from . import autostart, groups, inspection, machine
+from .folders import NOTES, read, save
 
 
 def _watch(home: Path, job_spec: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,7 +21,7 @@ def _watch(home: Path, job_spec: Mapping[str, Any]) -> dict[str, Any]:
     while True:
         states = [groups.status(folder) for folder in folders]
         if time.monotonic() >= deadline or all(states[0]["healthy"]) or not all(all(each["alive"]) for each in states):
-            return {"groups": states, "notes": read(folders[0] / _NOTES) or {}}
+            return {"groups": states, "notes": read(folders[0] / NOTES) or {}}
         time.sleep(0.3)
 
 
@@ -49,6 +47,8 @@ def act(step: str, home: Path, job_spec: Mapping[str, Any], secrets: Mapping[str
         return {"processes": groups.observe(folder), "alive": groups.status(folder)["alive"]}
     if step == "metrics":
         return {"page": groups.page(f"{groups.status(folder)['order']['processes'][0]['url']}/metrics") or ""}
+    if step == "inspect":
+        return inspection.inspect(folder, job_spec["switches"])
     if step == "keep":
         return autostart.keep(home, folder, job_spec["wanted"], job_spec["check_mode"])
     if step == "prove":
@@ -64,7 +64,7 @@ def act(step: str, home: Path, job_spec: Mapping[str, Any], secrets: Mapping[str
         with (folder / job_spec["name"]).open("ab" if job_spec["start"] else "wb") as file:
             file.write(b64decode(job_spec["content"]))
     elif step == "note":
-        save(folder / _NOTES, {**(read(folder / _NOTES) or {}), **job_spec["notes"]})
+        save(folder / NOTES, {**(read(folder / NOTES) or {}), **job_spec["notes"]})
     elif step == "volumes":
         groups.require_volumes(folder, job_spec["among"])
     elif step == "start":

@@ -14,7 +14,7 @@ from .supervisor import needs_key
 from .systemd import Unit
 
 
-def _environment_of(folder: Path) -> dict[str, str]:
+def environment_of(folder: Path) -> dict[str, str]:
     """The supervisor's, with the secrets that it was started with."""
     entries = Path(f"/proc/{read(folder / STATE)['pid']}/environ").read_bytes().split(b"\0")
     return dict(os.fsdecode(entry).split("=", 1) for entry in entries if b"=" in entry)
@@ -36,18 +36,19 @@ def keep(home: Path, folder: Path, wanted: Mapping[str, bool], check_mode: bool)
     if not check_mode:
         (folder / LASTING).touch()
         if installs:
-            unit.install(unit_text(unit), _environment_of(folder), stores_key)
+            unit.install(unit_text(unit), environment_of(folder), stores_key)
         elif disables:
             unit.disable()
     return {"changed": is_new or installs or disables, "obstacle": obstacle}
 
 
-def after_reboot(folder: Path) -> dict[str, Any]:
+def after_reboot(folder: Path) -> str | None:
     """Why the service would stay down after a reboot, if it would."""
-    unit, cause = Unit.of(folder), systemd.obstacle(may_linger=False)
-    job_spec = read(folder / JOB_SPEC)
-    if not cause and not (unit and (folder / LASTING).exists() and unit.is_enabled()):
-        cause = "it has no enabled systemd unit"
-    elif not cause and unit and needs_key(job_spec) and not unit.stores_key:
-        cause = "its API key is only in memory (kvtier_store_api_key)"
-    return {"cause": cause, "status_command": unit and unit.status_command}
+    if cause := systemd.obstacle(may_linger=False):
+        return cause
+    unit = Unit.of(folder)
+    if not (unit and (folder / LASTING).exists() and unit.is_enabled()):
+        return "it has no enabled systemd unit"
+    if needs_key(read(folder / JOB_SPEC)) and not unit.stores_key:
+        return "its API key is only in memory (kvtier_store_api_key)"
+    return None

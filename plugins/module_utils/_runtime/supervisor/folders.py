@@ -14,6 +14,7 @@ from ..common.errors import UserError
 from ..common.mounts import not_mounted
 
 JOB_SPEC, LOCK, STATE, HEARTBEAT = "group.json", "lock", "state.json", "heartbeat"
+NOTES = "notes.json"
 # From when a service first answers until a playbook stops it. Only then is it started again when it ends.
 LASTING = "lasting"
 
