@@ -106,7 +106,7 @@ unit-newest unit-oldest: unit-%: .tools/%/ready .tools/python-3.9/ready
 integration-newest integration-oldest: integration-%: .tools/%/ready .tools/python-3.9/ready
 	.tools/$*/bin/pytest $(if $(filter oldest,$*),-m "not once") tests/playbooks
 
-monitoring: .tools/newest/ready  ## Dashboards and alerts, with real Prometheus
+monitoring: .tools/newest/ready doubles-setup $(firstword $(REAL_VLLM)) .tools/nogpu/ready  ## Dashboards and alerts, with real Prometheus
 	$(NEWEST)/pytest -n 0 tests/monitoring
 
 doubles: .tools/newest/ready .tools/python-3.9/ready doubles-setup  ## The fake vLLM's traps

@@ -1,7 +1,14 @@
-"""A measured run, made up, for the tests of what rests on one."""
+"""A measured run, made up, for the tests of what rests on one; and real Prometheus."""
 
+import json
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
 
+from cluster_support import eventually
 from unit.analysis.test_verdict import PROOF, trial
 
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.assessment import assess
@@ -9,7 +16,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._analysis.runs.raw_
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.runs.trial import Step
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.definitions import BENCHMARKED
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
-from support import FAST_TIER
+from support import FAST_TIER, save
 
 CEPHFS = {"name": "cephfs", "storage_class": "kvtier-cephfs", "shared": True}
 REVIEWS = {name: f"ticket {name}-1" for name in ("retention_review", "security_review", "change_approval")}
@@ -48,3 +55,30 @@ def made_up_run(folder, image, is_faster=True, whose="site", **given):
     inputs = {"settings": settings.variables(each.name for each in BENCHMARKED)}
     run.write("benchmark", inputs, {"steps": list(map(asdict, steps)), "setup": setup}, False)
     return run
+
+
+@contextmanager
+def running_prometheus(folder, configuration):
+    """Gives a function that asks its API."""
+
+    def ask(path, **parameters):
+        url = f"http://{listen}/api/v1/{path}?{urlencode(parameters)}"
+        with build_opener(ProxyHandler({})).open(url, timeout=30) as reply:
+            return json.load(reply)["data"]
+
+    def answers():
+        assert process.poll() is None
+        with suppress(OSError):
+            return ask("query", query="1")
+        return None
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        listen = f"127.0.0.1:{free.getsockname()[1]}"
+    save(folder / "config.yml", configuration)
+    options = ["--config.file=config.yml", "--storage.tsdb.path=data", f"--web.listen-address={listen}"]
+    with subprocess.Popen(["prometheus", "--log.level=warn", *options], cwd=folder) as process:
+        try:
+            eventually(answers)
+            yield ask
+        finally:
+            process.terminate()

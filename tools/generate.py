@@ -67,6 +67,7 @@ _KINDS = {
 }
 _TRIAL = "model tensor_parallel replicas cpu_size concurrency duration ttft_target allow_shared_load"
 _REVIEWS = "retention_review security_review change_approval"
+_LIMITS = "retention_age retention_size"
 # What each job template, and the workflow, asks at launch. The inventory has the rest.
 SURVEYS = {
     "preflight": "provision",
@@ -74,8 +75,9 @@ SURVEYS = {
     "assess": f"run_id {_TRIAL}",
     "benchmark": f"run_id {_TRIAL} arms repeats",
     "report": "run_id",
-    "serve": f"run_id model tensor_parallel replicas cpu_size arm service_name service_state {_REVIEWS} allow_downtime",
-    "operate": "service_name retention_age retention_size retention_mode allow_downtime",
+    "serve": f"run_id model tensor_parallel replicas cpu_size arm service_name service_state {_LIMITS} {_REVIEWS} "
+    "allow_downtime",
+    "operate": f"service_name {_LIMITS} retention_mode allow_downtime",
     "audit": "service_name run_id",
     "purge": "service_name allow_purge",
     "teardown": "run_id remove allow_downtime allow_odf_removal",

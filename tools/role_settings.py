@@ -15,6 +15,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.as
     WorkloadSettings,
 )
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.definitions import ALL, ASSESSED
+from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.host import MonitoringSettings
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.setting import declared_in
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.traffic import (
     SyntheticSettings,
@@ -44,8 +45,9 @@ _ROLES = {
     )
     | _names(serving.ServiceSettings, operations.GovernanceSettings),
     "operate": _LIVE_SERVICE
-    | _names(operations.OperationSettings, also="ttft_target allow_downtime") - {"allow_purge"},
-    "audit": _LIVE_SERVICE | {"require_encryption"},
+    | _names(operations.OperationSettings, also="ttft_target allow_downtime") - {"allow_purge"}
+    | _names(MonitoringSettings, also="host_dir service_state metrics_ca metrics_labels"),
+    "audit": _LIVE_SERVICE | {"require_encryption", "host_dir"},
     "purge": _LIVE_SERVICE | {"allow_purge", "host_dir"},
     "preflight": {each.name for each in ALL} - _names(WorkloadSettings, cluster.TeardownSettings),
     "storage": _INSTALL | _names(RunSettings, cluster.StorageClassesSettings, also="require_encryption"),

@@ -277,6 +277,20 @@ aap_surveys:
           - present
           - previous
           - absent
+      - variable: kvtier_retention_age
+        question_name: kvtier_retention_age
+        question_description: The longest that a block stays on a storage tier after it was written, such
+          as 12h or 7d. Leave it blank to use the inventory's value, or else 7d.
+        required: false
+        type: text
+        max: 1024
+      - variable: kvtier_retention_size
+        question_name: kvtier_retention_size
+        question_description: The most that one volume of a tier may hold. If unset, it is 80% of the
+          volume, or with the stock tier all of its PVC. Leave it blank to use the inventory's value.
+        required: false
+        type: text
+        max: 1024
       - variable: kvtier_retention_review
         question_name: kvtier_retention_review
         question_description: Who accepted the retention limits, when, and where that is recorded. Leave

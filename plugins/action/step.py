@@ -30,9 +30,11 @@ from ..module_utils._workflows.benchmark.run import Benchmark, problems, run_nam
 from ..module_utils._workflows.disconnected import list_needs
 from ..module_utils._workflows.discover.discover import discover
 from ..module_utils._workflows.operate.audit import audit
-from ..module_utils._workflows.operate.live import LiveService, require_cluster
+from ..module_utils._workflows.operate.live import LiveService, require_own
+from ..module_utils._workflows.operate.on_host import audit_on_host, operate_on_host
 from ..module_utils._workflows.operate.operate import operate
 from ..module_utils._workflows.operate.purge import purge_on_cluster, purge_on_host
+from ..module_utils._workflows.operate.watch import watch
 from ..module_utils._workflows.preflight.run import STAGES, preflight
 from ..module_utils._workflows.serve import serve_on_cluster, serve_on_host
 from ..plugin_utils._actions import PASSED_ON, Result, SettingsAction
@@ -165,18 +167,24 @@ class ActionModule(SettingsAction):
             return serve_on_host(self.host(settings))
         return serve_on_cluster(*self.connect(settings), self.hf_token())
 
-    def _live_service(self, settings: Settings, playbook: str) -> LiveService:
-        self.pull(settings)
-        require_cluster(settings, playbook)
-        return LiveService(*self.connect(settings))
-
     def _do_operate(self, settings: Settings) -> Result:
-        return operate(self._live_service(settings, "operate"))
+        if settings.watch:
+            token = self._environment().get("KVTIER_METRICS_TOKEN")
+            return watch(settings, lambda: self.connect(settings), token, self.say, self.check_mode)
+        self.pull(settings)
+        if settings.target == "host":
+            return operate_on_host(self.host(settings))
+        return operate(LiveService(*self.connect(settings)))
 
     def _do_audit(self, settings: Settings) -> Result:
-        return audit(self._live_service(settings, "audit"))
+        require_own(settings, "audit")
+        self.pull(settings)
+        if settings.target == "host":
+            return audit_on_host(self.host(settings))
+        return audit(LiveService(*self.connect(settings)))
 
     def _do_purge(self, settings: Settings) -> Result:
+        require_own(settings, "purge")
         if settings.target == "host":
             return purge_on_host(self.host(settings))
         return purge_on_cluster(LiveService(*self.connect(settings)))

@@ -88,7 +88,7 @@ def test_the_workflow_goes_from_an_empty_cluster_to_an_operated_service(site):
 
 def test_the_service_is_changed_audited_and_purged(site):
     run_id = site.passed["kvtier_out_run_id"]
-    site.run("serve", run_id=run_id, arm="cpu+nvme", allow_downtime="true")
+    site.run("serve", run_id=run_id, arm="cpu+nvme", retention_age="12h", allow_downtime="true")
     site.run("operate", retention_age="12h")
     (schedule,) = definitions()["schedules"]
     assert "pass  configuration" in site.run(schedule["unified_job_template"].removeprefix("kvtier ")).stdout

@@ -124,7 +124,7 @@ def test_an_approved_service_is_operated_without_a_restart_and_passes_its_audit(
     del settings["retention_interval"]
     assert "changed=0" in succeed("operate", **settings).stdout, "a limit that is left out stays as it was"
     assert servers().keys() == before
-    assert len(objects("prometheusrules")[0]["spec"]["groups"][0]["rules"]) == 6
+    assert len(objects("prometheusrules")[0]["spec"]["groups"][0]["rules"]) == 8
     assert "kvtier.kvtier-serving.kvtier" in get("configmaps")
     assert json.loads((site["results_dir"] / "services/kvtier-serving/kvtier/grafana.json").read_text())["panels"]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from ansible_collections.kvtier.offload.plugins.module_utils._deploy.monitoring.alerts import alerts, prometheus_rule
+from ansible_collections.kvtier.offload.plugins.module_utils._deploy.monitoring.alerts import alerts, rule_groups
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier import series
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.errors import UserError
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.vllm import PROMPT_SOURCES
@@ -40,13 +40,17 @@ def named(name, labels):
     return name + "{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
 
 
-def engine(ttft=None, gpu=(500,), computed=(300,), loads=(9,), **place):
+def engine(ttft=None, gpu=(500,), computed=(300,), loads=(9,), deferred=None, queued=6, **place):
     def make(name, **labels):
         return named(f"vllm:{name}", {"namespace": "team-a", "llm_isvc_name": "llama", "pod": "p", **place, **labels})
 
     found = histogram(make, "time_to_first_token_seconds", series.TTFT_BUCKETS, ttft or {1: 60})
     for source, steps in (("gpu", gpu), ("restored", (0,)), ("computed", computed)):
         found[make("prompt_tokens_by_source_total", source=PROMPT_SOURCES[source])] = counter(*steps)
+    found[make("num_requests_running")] = level(1)
+    found[make("num_requests_waiting_by_reason", reason="deferred")] = deferred or level(0)
+    # The seconds that requests waited, each minute.
+    found[make("request_queue_time_seconds_sum")] = counter(queued)
     found[make("kv_offload_store_bytes_total")] = counter(9)
     return found | ({make("kv_offload_load_bytes_total"): counter(*loads)} if loads else {})
 
@@ -65,7 +69,20 @@ def volume(tier, reads=None, used=None, inodes=(0, 0), success=None, pod="a"):
     }
 
 
-HEALTHY = engine() | volume("cephfs") | volume("nvme")
+def evictor(tier, idle=None, success=None, pod="a", job="tiers", **counters):
+    def make(name, **labels):
+        place = {"namespace": "team-a", series.SERVICE_LABEL: "llama", "tier": tier, "pod": pod, "job": job}
+        return named(name, place | labels)
+
+    steps = {"STORED": (100,), "RESTORED": (50,), "DAMAGED": (0,), "SKIPPED": (0,), "IO_ERRORS": (0,), **counters}
+    found = histogram(make, series.EVICTED_IDLE.name, series.IDLE_BUCKETS, idle or {900: 100})
+    found |= {
+        make(getattr(series, name).name): each if each[0] == "0" else counter(*each) for name, each in steps.items()
+    }
+    return found | {make(series.EVICTION_SUCCESS.name): success or counter(60)}
+
+
+HEALTHY = engine() | volume("cephfs") | volume("nvme") | evictor("cephfs") | evictor("nvme")
 
 
 def but(changes, without=None):
@@ -98,18 +115,49 @@ CASES = {
     "retention is late on one node": (but(volume("nvme", success=level(0), pod="b")), "KVTierRetentionNotRunning nvme"),
     "retention has missed one run": (but(volume("nvme", success=level(3000))), None),
     "nothing reports": (but({}, 'tier="cephfs"'), "KVTierRetentionNotRunning cephfs"),
+    "no server is scraped": (but({}, "vllm:"), "KVTierServerDown"),
+    "a request hangs": (but(engine(deferred=level(1))), "KVTierRequestsStayDeferred p"),
+    "it hangs beside a busy replica": (
+        but(engine(deferred=level(1)) | engine(queued=600, pod="q")),
+        "KVTierRequestsStayDeferred p",
+    ),
+    "many are deferred, each briefly": (but(engine(deferred=level(7), queued=8 * 60)), None),
+    "one has hung for 3 minutes": (but(engine(deferred=f"0+0x{MINUTES - 4} 1+0x3")), None),
+}
+ONE_FILE = f"0+0x{MINUTES - 20} 1+0x19"
+EVICTING_CASES = {
+    "it evicts": (HEALTHY, None),
+    "it warms up, and fills its share": (but(volume("cephfs", used=counter(0, 20))), None),
+    "others fill the volume": (but(volume("nvme", used=level(970))), "KVTierFilling nvme"),
+    "retention's old series are late": (but(volume("nvme", success=level(0))), None),
+    "one server's evictor stops": (but(evictor("cephfs", success=level(0), pod="b")), "KVTierEvictionStopped cephfs"),
+    "its last turn was a moment ago": (but(evictor("nvme", success=f"0+60x{MINUTES - 4} 8760+0x3")), None),
+    "no evictor reports": (but({}, 'tier="nvme"'), "KVTierEvictionStopped nvme"),
+    "blocks go after a minute": (but(evictor("nvme", {50: 70, 900: 30})), "KVTierEvictingTooSoon nvme"),
+    "a third of them do": (but(evictor("nvme", {50: 30, 900: 70})), None),
+    "a few do, scraped twice": (but(evictor("nvme", {50: 2}) | evictor("nvme", {50: 2}, job="twin")), None),
+    "nothing is evicted": (but(evictor("nvme", {50: 0})), None),
+    "one file is damaged": (but(evictor("cephfs", DAMAGED=ONE_FILE)), "KVTierDamagedFiles cephfs"),
+    "one was, two hours ago": (but(evictor("cephfs", DAMAGED=f"0+0x20 1+0x{MINUTES - 21}")), None),
+    "stores are skipped": (but(evictor("nvme", SKIPPED=(0, 40))), "KVTierTransfersFailing nvme"),
+    "all writes fail": (but(evictor("nvme", STORED=(0,), IO_ERRORS=(40,))), "KVTierTransfersFailing nvme"),
+    "a few fail among many": (but(evictor("nvme", IO_ERRORS=(10,))), None),
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+def evicting(service):
+    return replace(service, retention="eviction", idle_target_seconds=300)
+
+
+@pytest.mark.parametrize("case", CASES | EVICTING_CASES)
 def test_exactly_the_right_alert_fires(tmp_path, service, case):
-    scraped, expected = CASES[case]
-    name, _space, tier = (expected or "").partition(" ")
-    spec = prometheus_rule(service)["spec"]
+    scraped, expected = (CASES | EVICTING_CASES)[case]
+    name, _space, where = (expected or "").partition(" ")
+    label, spec = "pod" if "Deferred" in name else "tier", rule_groups(service if case in CASES else evicting(service))
     checks = []
     for rule in spec["groups"][0]["rules"]:
-        notes = {key: said.replace("{{ $labels.tier }}", tier) for key, said in rule["annotations"].items()}
-        firing = {"exp_labels": rule["labels"] | ({"tier": tier} if tier else {}), "exp_annotations": notes}
+        notes = {key: said.replace(f"{{{{ $labels.{label} }}}}", where) for key, said in rule["annotations"].items()}
+        firing = {"exp_labels": rule["labels"] | ({label: where} if where else {}), "exp_annotations": notes}
         wanted = [firing] if rule["alert"] == name else []
         checks.append({"eval_time": f"{MINUTES}m", "alertname": rule["alert"], "exp_alerts": wanted})
     inputs = [{"series": each, "values": values} for each, values in scraped.items()]
@@ -120,19 +168,18 @@ def test_exactly_the_right_alert_fires(tmp_path, service, case):
     assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
 
-def test_each_of_the_six_alerts_has_a_case_and_a_runbook(service):
-    names = {alert.name for alert in alerts(service)}
-    assert len(names) == 6
-    assert names == {expected.split()[0] for _scraped, expected in CASES.values() if expected}
+def test_each_alert_has_a_case_and_a_runbook(service):
+    names = {alert.name for each in (service, evicting(service)) for alert in alerts(each)}
+    assert names == {expected.split()[0] for _scraped, expected in (CASES | EVICTING_CASES).values() if expected}
     assert [name for name in names if f"### {name}\n" not in (ROOT / "docs/operating.md").read_text()] == []
 
 
 def test_an_alert_that_cannot_be_judged_is_left_out(service):
-    assert len(alerts(replace(service, ttft_target_seconds=None, break_even_p99_seconds={"nvme": None}))) == 4
-    assert len(alerts(replace(service, break_even_p99_seconds={}))) == 3
+    assert len(alerts(replace(service, ttft_target_seconds=None, break_even_p99_seconds={"nvme": None}))) == 6
+    assert len(alerts(replace(service, break_even_p99_seconds={}))) == 5
 
 
-@pytest.mark.parametrize("change", [{"name": 'a"b'}, {"namespace": ""}, {"ttft_target_seconds": float("nan")}])
+@pytest.mark.parametrize("change", [{"name": 'a"b'}, {"place": ""}, {"ttft_target_seconds": float("nan")}])
 def test_a_bad_name_or_level_is_refused(service, change):
     with pytest.raises(UserError):
         replace(service, **change)

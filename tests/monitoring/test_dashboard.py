@@ -2,21 +2,18 @@
 
 import json
 import re
-import socket
-import subprocess
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import urlencode
-from urllib.request import urlopen
 
 import jsonschema
 import pytest
 import yaml
+from cluster_support import eventually
+from operate_support import running_prometheus
 from traffic_support import recorded_scrapes, serving
 
-from ansible_collections.kvtier.offload.plugins.module_utils._deploy.monitoring.alerts import alerts, prometheus_rule
+from ansible_collections.kvtier.offload.plugins.module_utils._deploy.monitoring.alerts import alerts, rule_groups
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.monitoring.dashboard import (
     console_dashboard,
     grafana_dashboard,
@@ -77,34 +74,12 @@ def prometheus(tmp_path_factory, service):
         scrapes[path] += 1
         return 200, exporter_page(scrapes[path]) if "tiers" in path else after if scrapes[path] > 2 else before
 
-    def ask(path, **parameters):
-        with urlopen(f"http://{listen}/api/v1/{path}?{urlencode(parameters)}", timeout=10) as reply:
-            return json.load(reply)["data"]
-
-    def is_ready():
-        with suppress(OSError):
-            # With fewer samples, rate() extrapolates each counter back to zero by a different amount.
-            counts = ask("query", query="sum_over_time(up[5m]) > 9")["result"]
-            return len(counts) == 5
-        return False
-
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        listen = f"127.0.0.1:{free.getsockname()[1]}"
-    groups = [{**group, "interval": "500ms"} for group in prometheus_rule(service)["spec"]["groups"]]
+    groups = [{**group, "interval": "500ms"} for group in rule_groups(service)["groups"]]
     save(folder / "rules.yml", {"groups": groups})
-    with serving(answer) as address:
-        save(folder / "config.yml", configuration(address))
-        options = ["--config.file=config.yml", "--storage.tsdb.path=data", f"--web.listen-address={listen}"]
-        with subprocess.Popen(["prometheus", *options], cwd=folder) as process:
-            try:
-                deadline = time.monotonic() + 240
-                while not is_ready():
-                    assert process.poll() is None
-                    assert time.monotonic() < deadline
-                    time.sleep(0.2)
-                yield ask
-            finally:
-                process.terminate()
+    with serving(answer) as address, running_prometheus(folder, configuration(address)) as ask:
+        # With fewer samples, rate() extrapolates each counter back to zero by a different amount.
+        eventually(lambda: len(ask("query", query="sum_over_time(up[5m]) > 9")["result"]) == 5)
+        yield ask
 
 
 def test_every_query_has_a_value_and_the_gpu_share_is_the_recorded_one(prometheus, service):
@@ -134,7 +109,7 @@ def test_a_release_that_counts_the_tiers_hits_gets_a_line_for_each(prometheus, s
 
 def test_every_alert_is_evaluated_without_an_error(prometheus):
     (group,) = prometheus("rules")["groups"]
-    assert [rule["health"] for rule in group["rules"]] == ["ok"] * 6
+    assert [rule["health"] for rule in group["rules"]] == ["ok"] * 8
 
 
 def test_queries_name_only_metrics_that_exist(service):
@@ -159,4 +134,4 @@ def test_the_console_has_the_same_queries_in_panels_that_it_draws(service):
 def test_the_rule_fits_the_operators_schema(service):
     definition = yaml.safe_load((DATA / "crds/prometheusrules.monitoring.coreos.com.yaml").read_text())
     schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    jsonschema.Draft7Validator(schema).validate(prometheus_rule(service))
+    jsonschema.Draft7Validator(schema["properties"]["spec"]).validate(rule_groups(service))

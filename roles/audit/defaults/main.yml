@@ -41,6 +41,10 @@
 # For a PVC that has to be created, its size. It takes a number.
 # kvtier_mirror_size: 10Gi
 
+# On a host, the folder for vLLM, AIPerf, logs and the servers' state. `~` and `$NAME` are expanded there. It takes
+# text.
+# kvtier_host_dir: ~/.kvtier
+
 # The name of the service. It takes text.
 # kvtier_service_name: kvtier
 

@@ -46,6 +46,10 @@ argument_specs:
       kvtier_mirror_size:
         type: raw
         description: For a PVC that has to be created, its size. It takes a number. The default is `10Gi`.
+      kvtier_host_dir:
+        type: str
+        description: On a host, the folder for vLLM, AIPerf, logs and the servers' state. `~` and `$NAME`
+          are expanded there. It takes text. The default is `~/.kvtier`.
       kvtier_service_name:
         type: str
         description: The name of the service. It takes text. The default is `kvtier`.

@@ -41,12 +41,26 @@
 # For a PVC that has to be created, its size. It takes a number.
 # kvtier_mirror_size: 10Gi
 
+# The labels that pick one service out of several in Prometheus, as in `model_name=llama`. It takes a mapping.
+# kvtier_metrics_labels: {}
+
+# A PEM file of the CA that signed the certificates of the metrics URLs. It takes text.
+# kvtier_metrics_ca:
+
 # Your SLO for p95 time to first token (TTFT), such as `5` or `800ms`. If unset, sizing assumes 10 s. It takes a
 # number.
 # kvtier_ttft_target:
 
+# On a host, the folder for vLLM, AIPerf, logs and the servers' state. `~` and `$NAME` are expanded there. It takes
+# text.
+# kvtier_host_dir: ~/.kvtier
+
 # The name of the service. It takes text.
 # kvtier_service_name: kvtier
+
+# `previous` goes back to the spec from before the last change. `absent` removes the service and its cache. It takes
+# `present`, `previous` or `absent`.
+# kvtier_service_state: present
 
 # Opt in to restart or remove a production service. It takes true or false.
 # kvtier_allow_downtime: false
@@ -68,6 +82,20 @@
 # The p99 read latency at which to alert, by tier, such as `cephfs=200ms`. If unset, it is worked out from the
 # service's run. It takes a mapping.
 # kvtier_break_even_p99: {}
+
+# A service that `serve` did not make, for `operate` to watch: the URL of each replica, or `LLMInferenceService/NAME`,
+# `InferenceService/NAME` or `Deployment/NAME` in `kvtier_service_namespace`. It takes a list.
+# kvtier_watch:
+
+# How long an unused block should stay on an evicting tier. An alert fires if half go sooner; 0 is none. It takes a
+# number.
+# kvtier_idle_target: 5m
+
+# On a host, the address at which Prometheus reads the metrics. They need no password. It takes text.
+# kvtier_exporter_listen: 127.0.0.1
+
+# On a host, the metrics' port. It takes a number.
+# kvtier_exporter_port: 9464
 
 # The cluster that you mean, by its API address or its cluster ID. All work on a cluster requires it. It takes text.
 # kvtier_cluster:

@@ -46,13 +46,28 @@ argument_specs:
       kvtier_mirror_size:
         type: raw
         description: For a PVC that has to be created, its size. It takes a number. The default is `10Gi`.
+      kvtier_metrics_labels:
+        type: raw
+        description: The labels that pick one service out of several in Prometheus, as in `model_name=llama`.
+          It takes a mapping. The default is `{}`.
+      kvtier_metrics_ca:
+        type: str
+        description: A PEM file of the CA that signed the certificates of the metrics URLs. It takes text.
       kvtier_ttft_target:
         type: raw
         description: Your SLO for p95 time to first token (TTFT), such as `5` or `800ms`. If unset, sizing
           assumes 10 s. It takes a number.
+      kvtier_host_dir:
+        type: str
+        description: On a host, the folder for vLLM, AIPerf, logs and the servers' state. `~` and `$NAME`
+          are expanded there. It takes text. The default is `~/.kvtier`.
       kvtier_service_name:
         type: str
         description: The name of the service. It takes text. The default is `kvtier`.
+      kvtier_service_state:
+        type: str
+        description: '`previous` goes back to the spec from before the last change. `absent` removes the
+          service and its cache. It takes `present`, `previous` or `absent`. The default is `present`.'
       kvtier_allow_downtime:
         type: raw
         description: Opt in to restart or remove a production service. It takes true or false. The default
@@ -78,6 +93,22 @@ argument_specs:
         type: raw
         description: The p99 read latency at which to alert, by tier, such as `cephfs=200ms`. If unset,
           it is worked out from the service's run. It takes a mapping. The default is `{}`.
+      kvtier_watch:
+        type: raw
+        description: 'A service that `serve` did not make, for `operate` to watch: the URL of each replica,
+          or `LLMInferenceService/NAME`, `InferenceService/NAME` or `Deployment/NAME` in `kvtier_service_namespace`.
+          It takes a list.'
+      kvtier_idle_target:
+        type: raw
+        description: How long an unused block should stay on an evicting tier. An alert fires if half
+          go sooner; 0 is none. It takes a number. The default is `5m`.
+      kvtier_exporter_listen:
+        type: str
+        description: On a host, the address at which Prometheus reads the metrics. They need no password.
+          It takes text. The default is `127.0.0.1`.
+      kvtier_exporter_port:
+        type: raw
+        description: On a host, the metrics' port. It takes a number. The default is `9464`.
       kvtier_cluster:
         type: str
         description: The cluster that you mean, by its API address or its cluster ID. All work on a cluster

@@ -4,16 +4,17 @@
     name: operate
   register: __kvtier_operated
 
-- name: Upload the Grafana dashboard to the artifact store
+- name: Upload the monitoring files to the artifact store
   kvtier.offload.step:
     name: upload
     folder: services
 
-- name: Set kvtier_out_grafana_dashboard and kvtier_out_retention_log
+- name: Set the role's kvtier_out variables
   ansible.builtin.set_fact:
     kvtier_out_grafana_dashboard: "{{ __kvtier_operated.grafana }}"
+    kvtier_out_monitoring_files: "{{ __kvtier_operated.files }}"
     kvtier_out_retention_log: "{{ __kvtier_operated.retention }}"
 
-- name: Show the dashboard file to import into Grafana
+- name: Show the files to give to Grafana and Prometheus
   ansible.builtin.debug:
-    var: kvtier_out_grafana_dashboard
+    var: kvtier_out_monitoring_files

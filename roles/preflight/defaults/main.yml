@@ -316,6 +316,20 @@
 # Opt in to stop the service, erase all its cached prompt state, and start it again. It takes true or false.
 # kvtier_allow_purge: false
 
+# A service that `serve` did not make, for `operate` to watch: the URL of each replica, or `LLMInferenceService/NAME`,
+# `InferenceService/NAME` or `Deployment/NAME` in `kvtier_service_namespace`. It takes a list.
+# kvtier_watch:
+
+# How long an unused block should stay on an evicting tier. An alert fires if half go sooner; 0 is none. It takes a
+# number.
+# kvtier_idle_target: 5m
+
+# On a host, the address at which Prometheus reads the metrics. They need no password. It takes text.
+# kvtier_exporter_listen: 127.0.0.1
+
+# On a host, the metrics' port. It takes a number.
+# kvtier_exporter_port: 9464
+
 # Who accepted the retention limits, when, and where that is recorded. It takes text.
 # kvtier_retention_review:
 

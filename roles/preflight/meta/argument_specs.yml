@@ -357,6 +357,22 @@ argument_specs:
         type: raw
         description: Opt in to stop the service, erase all its cached prompt state, and start it again.
           It takes true or false. The default is `false`.
+      kvtier_watch:
+        type: raw
+        description: 'A service that `serve` did not make, for `operate` to watch: the URL of each replica,
+          or `LLMInferenceService/NAME`, `InferenceService/NAME` or `Deployment/NAME` in `kvtier_service_namespace`.
+          It takes a list.'
+      kvtier_idle_target:
+        type: raw
+        description: How long an unused block should stay on an evicting tier. An alert fires if half
+          go sooner; 0 is none. It takes a number. The default is `5m`.
+      kvtier_exporter_listen:
+        type: str
+        description: On a host, the address at which Prometheus reads the metrics. They need no password.
+          It takes text. The default is `127.0.0.1`.
+      kvtier_exporter_port:
+        type: raw
+        description: On a host, the metrics' port. It takes a number. The default is `9464`.
       kvtier_retention_review:
         type: str
         description: Who accepted the retention limits, when, and where that is recorded. It takes text.

@@ -1,25 +1,16 @@
-"""The alerts, each with its first steps. docs/operating.md has the runbooks."""
+"""The alerts on vLLM's own metrics, and the rules that hold every alert."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._runtime._tier import series
 from ..._runtime.common import words
-from ..._runtime.common.releases import Release
+from .alert import Alert
 from .queries import TTFT, Queries, Service
+from .tier_alerts import tier_alerts
 
-_FULL = 0.85
 _FEWEST_REQUESTS = 20
-
-
-class Alert(NamedTuple):
-    name: str
-    severity: str
-    lasting: str
-    query: str
-    summary: str
-    runbook: str
 
 
 def _is_busy(ask: Queries, minutes: int) -> str:
@@ -69,79 +60,49 @@ def _loads(ask: Queries) -> Alert:
     )
 
 
-def _filling(ask: Queries, release: Release) -> Alert:
-    harm = "hang" if release.hangs_on_failed_read else "are computed again"
-    space = ask.fill(series.USED_BYTES, series.CAPACITY_BYTES)
-    inodes = ask.fill(series.USED_INODES, series.CAPACITY_INODES)
-    soon = f"predict_linear({ask.own(series.USED_BYTES)}[30m], 3600) > ({ask.own(series.CAPACITY_BYTES)} > 0)"
+def _deferred(ask: Queries) -> Alert:
+    # A busy server always has some request deferred, but never more than wait on average.
     return Alert(
-        "KVTierFilling",
+        "KVTierRequestsStayDeferred",
         "warning",
         "10m",
-        f"{space} > {_FULL} or {inodes} > {_FULL} or ({space} > 0.5 and on (tier) {soon})",
-        f"Tier {{{{ $labels.tier }}}} is over {words.percent(_FULL)} full, or will be full within an hour.",
-        "Check that retention runs, then lower its limits or enlarge the volume. Never delete files by hand under a "
-        f"running vLLM {release.version}: the requests that wanted them {harm}.",
+        ask.by_replica(f"{ask.always_deferred('5m')} > {ask.mean_queued('5m')}"),
+        f"Requests hang on {{{{ $labels.{ask.scope.replica} }}}}, as they do when a tier's read never ends.",
+        "Check that the tiers' storage answers, and search vLLM's log for 'block I/O failed'. With its own file tier, "
+        "vLLM before 0.28.0 waits for ever for a file that is missing or short. Restarting that replica frees them.",
     )
 
 
-def _slow(ask: Queries, levels: dict[str, float]) -> Alert:
-    # A quantile never reads above the last edge, which is where failed reads show.
-    highest = series.PROBE_BUCKETS[-2]
+def _down(ask: Queries) -> Alert:
     return Alert(
-        "KVTierStorageTooSlow",
+        "KVTierServerDown",
         "warning",
         "15m",
-        " or ".join(
-            f"{ask.storage_latency(0.99, tier=tier)} > {min(level, highest)}" for tier, level in levels.items()
-        ),
-        "The p99 read latency of tier {{ $labels.tier }} is past the level at which restoring pays.",
-        "Look for recovery, a full pool or another tenant's load on the storage. vLLM restores even when recomputing "
-        "would be faster, so if this lasts, serve without the tier.",
-    )
-
-
-def _retention(ask: Queries, tiers: list[str]) -> Alert:
-    late = f"max by (tier) ({ask.retention_age()} > 2 * {ask.own(series.RETENTION_INTERVAL)})"
-    silent = [f"max by (tier) (absent({ask.own(series.RETENTION_SUCCESS, tier=tier)}))" for tier in tiers]
-    return Alert(
-        "KVTierRetentionNotRunning",
-        "warning",
-        "15m",
-        " or ".join([late, *silent]),
-        "Retention on tier {{ $labels.tier }} has missed two runs, or nothing reports on it.",
-        "Cached prompt state may be outliving its limit. Read the log of retention's last run, and check that the "
-        "tier's exporter is running and scraped.",
+        ask.down(),
+        "A server is down, or its metrics do not reach Prometheus.",
+        "No other alert can fire for it. If the service answers, look at its target in Prometheus, and at firewalls "
+        "and network policies.",
     )
 
 
 def alerts(service: Service) -> list[Alert]:
-    """Those that can be judged: an alert whose level or tier is missing is left out."""
-    ask, target, tiers = Queries(service), service.ttft_target_seconds, service.break_even_p99_seconds
-    levels = {tier: level for tier, level in tiers.items() if level is not None}
-    return [
-        *([] if target is None else [_ttft(ask, target)]),
-        _hits(ask),
-        _loads(ask),
-        *([_filling(ask, service.release), _retention(ask, list(tiers))] if tiers else []),
-        *([_slow(ask, levels)] if levels else []),
-    ]
+    """Those that can be judged: an alert whose level, tier or metric is missing is left out."""
+    ask, target = Queries(service), service.ttft_target_seconds
+    serving = [_down(ask), *([] if target is None else [_ttft(ask, target)]), _hits(ask), _loads(ask), _deferred(ask)]
+    return [alert for alert in (*serving, *tier_alerts(service, ask)) if service.allows(alert.query)]
 
 
-def prometheus_rule(service: Service) -> dict[str, Any]:
+def rule_groups(service: Service) -> dict[str, Any]:
+    """A rule file of Prometheus, and the spec of a PrometheusRule."""
+    labels = {**Queries(service).scope.alert_labels, series.SERVICE_LABEL: service.name}
     rules = [
         {
             "alert": alert.name,
             "expr": alert.query,
             "for": alert.lasting,
-            "labels": {"severity": alert.severity, "namespace": service.namespace, series.SERVICE_LABEL: service.name},
+            "labels": {"severity": alert.severity, **labels},
             "annotations": {"summary": f"{service.name}: {alert.summary}", "description": alert.runbook},
         }
         for alert in alerts(service)
     ]
-    return {
-        "apiVersion": "monitoring.coreos.com/v1",
-        "kind": "PrometheusRule",
-        "metadata": {"name": f"kvtier-{service.name}", "namespace": service.namespace},
-        "spec": {"groups": [{"name": f"kvtier-{service.name}", "interval": "1m", "rules": rules}]},
-    }
+    return {"groups": [{"name": f"kvtier-{service.name}", "interval": "1m", "rules": rules}]}

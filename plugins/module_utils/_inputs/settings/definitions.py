@@ -27,6 +27,7 @@ GROUPS = {
     "The service": serving.ServiceSettings,
     "A service on a host": host.HostSettings,
     "Retention, alerts and purging": operations.OperationSettings,
+    "Monitoring": host.MonitoringSettings,
     "Governance": operations.GovernanceSettings,
     "The benchmark": serving.BenchmarkSettings,
     "Acceptance criteria": serving.CriteriaSettings,
@@ -76,7 +77,7 @@ class Settings(
     operations.OperationSettings, operations.GovernanceSettings, serving.ServerSettings, serving.ServiceSettings,
     serving.BenchmarkSettings, serving.CriteriaSettings, sizing.SizingSettings, traffic.SyntheticSettings,
     traffic.TrafficSettings, request_log.RequestLogSettings, site.SiteSettings, site.Prices,
-    host.HostSettings,
+    host.HostSettings, host.MonitoringSettings,
 ):  # fmt: skip
     play: Play = field(default_factory=Play)
 

@@ -13,9 +13,9 @@ from ..._runtime._tier import layout
 from ..._runtime.common.objects import Object, dig, is_active, labels_of, name_of, ref
 from ..._runtime.common.vllm import PEER_TO_PEER
 from . import manifests
+from .checks import OPERATE, SERVE
 from .live import LiveService, command_line, connector_of, variables_of
 
-_SERVE, _OPERATE = "Run the serve playbook", "Run the operate playbook"
 _UNDO = "Undo that in the LLMInferenceService, or in its presets"
 _PLATFORM = {
     "kubernetes.io/metadata.name": {*CALLERS, "openshift-monitoring", "redhat-ods-monitoring"},
@@ -44,7 +44,7 @@ def _specs(live: LiveService) -> list[Object]:
 
 def authentication(live: LiveService) -> Iterator[Finding]:
     if str(dig(live.found, "metadata", "annotations", AUTHENTICATION)).lower() == "false":
-        yield Finding("Authentication is off, so anyone who reaches the gateway may use the model", _SERVE)
+        yield Finding("Authentication is off, so anyone who reaches the gateway may use the model", SERVE)
     services = [
         each
         for each in live.cluster.list("Service", live.namespace)
@@ -90,7 +90,7 @@ def network(live: LiveService) -> Iterator[Finding]:
     policies = {name_of(each): each for each in live.cluster.list("NetworkPolicy", live.namespace)}
     own = policies.pop(live.name, None)
     if not own or own["spec"] != network_policy(live.name):
-        yield Finding(f"The network policy {'has been changed' if own else 'is missing'}", _OPERATE)
+        yield Finding(f"The network policy {'has been changed' if own else 'is missing'}", OPERATE)
     for policy in policies.values():
         if not any(selects(policy["spec"].get("podSelector", {}), labels_of(pod)) for pod in live.pods):
             continue
@@ -127,7 +127,7 @@ def accounts(live: LiveService) -> Iterator[Finding]:
                 )
     role = live.cluster.get(live.ref("Role", retention))
     if role and role.get("rules") != manifests.retention_rules(live):
-        yield Finding(f"{ref(role)} has been changed", _OPERATE)
+        yield Finding(f"{ref(role)} has been changed", OPERATE)
 
 
 def _privileges(pod: Object) -> Iterator[str]:

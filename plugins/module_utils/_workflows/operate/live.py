@@ -20,11 +20,12 @@ from ..._deploy.governance.classes import copies_of
 from ..._deploy.governance.record import EMPTY, arm_of, read_run
 from ..._deploy.kserve.manifests import EMPTY_SHM
 from ..._deploy.kserve.on_cluster import ClusterService, server_of
+from ..._deploy.vllm.file_tier import evictions_of
 from ..._inputs.settings.definitions import Settings
 from ..._runtime._tier import layout
+from ..._runtime._tier.limits import Eviction
 from ..._runtime.common.errors import UserError
-from ..._runtime.common.objects import ENVIRONMENT, OWNER, SERVICE, Object, Ref, dig, is_active, labels_of
-from ..._runtime.common.releases import FIRST, Release, release_of
+from ..._runtime.common.objects import ENVIRONMENT, OWNER, SERVICE, Object, Ref, dig, is_active, labels_of, name_of
 
 # How long a Job stays if the controller dies, or if it fails and its log is wanted.
 _KEPT_SECONDS = 3600
@@ -35,9 +36,9 @@ _OWN_FLAGS = {
 }
 
 
-def require_cluster(settings: Settings, playbook: str) -> None:
-    if settings.target != "openshift":
-        raise UserError(f"{playbook} works on a cluster. Use an inventory in which kvtier_target is openshift.")
+def require_own(settings: Settings, playbook: str) -> None:
+    if settings.watch:
+        raise UserError(f"kvtier_watch is set, and {playbook} works only on a service that `serve` made. Unset it.")
 
 
 def service_folder(settings: Settings) -> Path:
@@ -91,7 +92,8 @@ class LiveService:
         if found is None or labels_of(found).get(OWNER) != "service":
             raise UserError(
                 f"{self.place.ref} {'was not made by `serve`' if found else 'does not exist'}. Run the serve playbook, "
-                "or set kvtier_service_name and kvtier_service_namespace."
+                "or set kvtier_service_name and kvtier_service_namespace. For another's service, operate takes "
+                "kvtier_watch."
             )
         self.found, self.spec = found, found["spec"]
         self.template: Object = self.spec.get("template", {})
@@ -140,10 +142,6 @@ class LiveService:
             return {**record, "run": read_run(self.settings, arm_of(self._facts(record)))}
         return record
 
-    @property
-    def release(self) -> Release:
-        return release_of(dig(self.record, "served", "vllm_version", default=FIRST))
-
     def _tier(self, position: int, volume: Object, stated_copies: int | None) -> Facts:
         named = dig(volume, "fileSystem", "pvc", "ref", "name")
         claim = (
@@ -182,6 +180,26 @@ class LiveService:
     def facts(self) -> Facts:
         return self._facts(self.record)
 
+    @cached_property
+    def evictions(self) -> list[Eviction]:
+        return next(iter(evictions_of(self.spec)), [])
+
+    @cached_property
+    def evicts(self) -> bool:
+        """While a switch has left a pod on the stock tier, that one still needs its rotation."""
+        stock = (layout.rotated_tiers(layout.job_spec_of(pod["spec"])) for pod in self.pods)
+        return bool(self.evictions) and not any(stock)
+
+    @property
+    def rotates(self) -> bool:
+        return bool(self.facts["tiers"]) and not self.evicts
+
+    @property
+    def retained_claims(self) -> list[Object]:
+        """The shared volumes that no evictor looks after."""
+        evicted = [tier["claim"] for tier in dig(self.sidecar_spec, "tiers", default=[])] if self.evicts else []
+        return [each for each in self.claims if name_of(each) not in evicted]
+
     @property
     def needs_retention(self) -> bool:
-        return bool(self.facts["tiers"] or self.claims)
+        return self.rotates or bool(self.retained_claims)

@@ -15,11 +15,12 @@ def retention_rules(live: LiveService) -> list[Object]:
     """RBAC cannot choose pods by label, so those two rights cover the namespace."""
     service = {"apiGroups": ["serving.kserve.io"], "resources": ["llminferenceservices"], "resourceNames": [live.name]}
     state = {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": [layout.state_name(live.name)]}
+    restarts = [] if live.evicts else [{"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]}]
     return [
         {**service, "verbs": ["get"]},
         {**state, "verbs": ["get", "patch"]},
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]},
-        {"apiGroups": [""], "resources": ["pods/eviction"], "verbs": ["create"]},
+        *restarts,
     ]
 
 
@@ -31,8 +32,8 @@ def code(live: LiveService) -> Object:
     return {"kind": "ConfigMap", "metadata": live.metadata(sidecar.code_name(live.name)), **sidecar.code_content()}
 
 
-def _running(live: LiveService, module: str, job_spec: Object, account: Object) -> Object:
-    paths, placement = volume_paths(live), ("nodeSelector", "affinity", "tolerations", "imagePullSecrets")
+def _running(live: LiveService, module: str, job_spec: Object, paths: dict[str, str], account: Object) -> Object:
+    placement = ("nodeSelector", "affinity", "tolerations", "imagePullSecrets")
     images = (each.get("image") for each in reversed(live.template.get("containers", [])))
     mounts = [{"name": claim, "mountPath": path} for claim, path in paths.items()]
     container = sidecar.running(module, job_spec, next(filter(None, images), None) or vllm_image(live.snapshot), mounts)
@@ -45,14 +46,14 @@ def _running(live: LiveService, module: str, job_spec: Object, account: Object) 
     return run_once({**pod, **account}, 4 * live.settings.wait_seconds, {layout.KEEPER: live.name})
 
 
-def volume_paths(live: LiveService) -> dict[str, str]:
-    return {name_of(claim): f"/volumes/{name_of(claim)}" for claim in live.claims}
+def _paths(claims: list[Object]) -> dict[str, str]:
+    return {name_of(claim): f"/volumes/{name_of(claim)}" for claim in claims}
 
 
 def retention_spec(live: LiveService, dry_run: bool) -> Object:
     from kubernetes.utils.quantity import parse_quantity
 
-    settings, paths = live.settings, volume_paths(live)
+    settings, paths = live.settings, _paths(live.retained_claims)
     sizes = {
         name_of(each): int(parse_quantity(each["spec"]["resources"]["requests"]["storage"])) for each in live.claims
     }
@@ -65,12 +66,14 @@ def retention_spec(live: LiveService, dry_run: bool) -> Object:
         "dry_run": dry_run,
     }
     account = {"serviceAccountName": layout.retention_name(live.name), "automountServiceAccountToken": True}
-    return _running(live, "retention", job_spec, account)
+    return _running(live, "retention", job_spec, paths, account)
 
 
 def purge_spec(live: LiveService, generations: tuple[str, str] | None) -> Object:
-    job_spec = {"volumes": volume_paths(live), "generations": generations}
-    return _running(live, "volume", job_spec, {"serviceAccountName": live.name})
+    paths = _paths(live.claims)
+    return _running(
+        live, "volume", {"volumes": paths, "generations": generations}, paths, {"serviceAccountName": live.name}
+    )
 
 
 def cron(seconds: int) -> str:
