@@ -6,10 +6,10 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.candidates import candidates
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.inputs import read_inputs
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.crossover.curves import Curves
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.crossover.estimate import FITTED, estimate
+from ansible_collections.kvtier.offload.plugins.module_utils._analysis.plans.candidates import candidates
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator.configuration import predict
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.simulator.replay import Load
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.settings.resolve import resolve
@@ -37,7 +37,7 @@ class Group:
     def case(self, row, around=FITTED):
         """Its configuration, and its load."""
         settings, inputs = self.settings, self.inputs
-        found = candidates(settings, inputs.storage, inputs.model.headroom.kv_bytes, self.curves(around))
+        found = candidates(settings, inputs.storage, inputs.model.headroom.kv_bytes, self.curves(around), 1)
         arm = next(each.arm for each in found if each.name == row["arm"])
         load = Load(row["setup"].get("concurrency", 1), settings.duration, settings.schedule, settings.seed)
         return replace(arm, replicas=settings.replicas[0]), load

@@ -72,7 +72,7 @@ _LIMITS = "retention_age retention_size"
 SURVEYS = {
     "preflight": "provision",
     "provision": "cephfs_copies allow_single_copy allow_disk_wipe",
-    "assess": f"run_id {_TRIAL}",
+    "assess": f"run_id {_TRIAL} peak_concurrency gpus_owned",
     "benchmark": f"run_id {_TRIAL} arms repeats",
     "report": "run_id",
     "serve": f"run_id model tensor_parallel replicas cpu_size arm service_name service_state {_LIMITS} {_REVIEWS} "

@@ -115,6 +115,21 @@ aap_surveys:
         choices:
           - 'false'
           - 'true'
+      - variable: kvtier_peak_concurrency
+        question_name: kvtier_peak_concurrency
+        question_description: The most concurrent sessions to serve, over all replicas. assess finds the
+          cheapest plan for them. If unset, it is an imported log's busiest hour; with no log, assess
+          finds the plan that serves most. Leave it blank to use the inventory's value.
+        required: false
+        type: text
+        max: 1024
+      - variable: kvtier_gpus_owned
+        question_name: kvtier_gpus_owned
+        question_description: The GPUs that you have for this model. If unset, they are those of kvtier_nodes.
+          Leave it blank to use the inventory's value.
+        required: false
+        type: text
+        max: 1024
   benchmark:
     name: ''
     description: ''

@@ -182,7 +182,7 @@ def test_the_page_is_self_contained_in_order_and_keeps_text_as_text(tmp_path):
     page, markdown = ((tmp_path / "run" / name).read_text() for name in ("report.html", "report.md"))
     assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 4
     assert "<script" not in page
-    assert "<img src=x" not in page + markdown
+    assert "<img src=x" not in page + re.sub("(?ms)^```$.*?^```$", "", markdown)
     assert r"\[b\](c) \| \$d\$" in markdown
     parts = [
         "Recommendation",

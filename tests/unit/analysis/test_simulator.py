@@ -125,11 +125,11 @@ def test_under_pressure_each_tier_adds_throughput_but_not_once_full():
 
 def test_a_tier_that_evicts_keeps_its_gain_where_one_that_fills_up_loses_it():
     endless = run(TIERED)
-    bounded = replace(DISK, capacity=endless.storage.written_bytes / 3)
+    bounded = replace(DISK, capacity=0.6 * endless.storage.written_bytes)
     ours, stock = (run(replace(TIERED, device=replace(bounded, evicts=evicts))) for evicts in (True, False))
     assert ours.storage.written_bytes - ours.storage.evicted_bytes <= bounded.capacity + 2**30
     assert (ours.storage.filled, stock.storage.filled) == (False, True)
-    assert ours.requests_per_second > 0.85 * endless.requests_per_second > stock.requests_per_second
+    assert ours.requests_per_second > 0.9 * endless.requests_per_second > stock.requests_per_second
 
 
 def test_a_volume_evicts_what_was_used_longest_ago_and_asks_for_a_hot_file_again():

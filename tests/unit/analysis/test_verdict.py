@@ -207,11 +207,11 @@ def test_without_a_valid_baseline_there_is_no_verdict(measure):
 
 
 def test_a_run_with_loads_on_both_sides_leads_with_what_each_configuration_serves(measure):
-    for load, none, cpu in ((4, 1, 1), (8, 20, 2)):
-        measure({1: {"none": (1, none), "cpu": (4, cpu)}}, load=load)
-    steps = [Step(arm, 1, load) for load in (4, 8, 16) for arm in ("none", "cpu")]
-    advice = measure({1: {"none": (1, 90), "cpu": (4, 30)}}, load=16, earlier=steps[:4])["recommendation"]
-    assert advice["reasons"][0].endswith("with CPU memory, 8, but not 16; with no offload, 4, but not 8.")
+    for load, none, nvme in ((4, 1, 1), (8, 20, 2)):
+        measure({1: {"none": (1, none), "cpu+nvme": (4, nvme)}}, load=load)
+    steps = [Step(arm, 1, load) for load in (4, 8) for arm in ("none", "cpu+nvme")]
+    advice = measure({1: {"none": (1, 90), "cpu+nvme": (4, 30)}}, load=16, earlier=steps)["recommendation"]
+    assert advice["reasons"][0].endswith("nvme storage, 8, but not 16; with no offload, 4, but not 8.")
     assert advice["reasons"][1].endswith("with no offload, which misses your SLOs.")
 
 
