@@ -9,7 +9,7 @@
     name: upload
     folder: services
 
-- name: Set the role's kvtier_out variables
+- name: Set the role's output variables
   ansible.builtin.set_fact:
     kvtier_out_grafana_dashboard: "{{ __kvtier_operated.grafana }}"
     kvtier_out_monitoring_files: "{{ __kvtier_operated.files }}"
