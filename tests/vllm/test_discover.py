@@ -118,9 +118,18 @@ def test_a_report_comes_from_two_addresses_and_the_gpu(release, tmp_path):
     fewest, most = map(int, re.search(r"sessions \((\d+) to (\d+) fit", said).groups())
     assert fewest / 1.5 <= SESSIONS <= most * 1.5
 
-    # Sizing so small a model takes minutes.
-    quick = ("kvtier_sizing=false", "kvtier_gpus_owned=", "kvtier_peak_concurrency=", "kvtier_duration=120")
-    print(make("assess", f"ARGS=-e @{path}", f"kvtier_results_dir={tmp_path}", "kvtier_run_id=run", *quick))
+    # So small a model serves thousands of sessions, and a replay of the usual length takes minutes.
+    print(
+        make("assess", f"ARGS=-e @{path}", f"kvtier_results_dir={tmp_path}", "kvtier_run_id=run", "kvtier_duration=30")
+    )
     results = json.loads((tmp_path / "run/results.json").read_text())
     assert results["trace"]["mean_input_tokens"] == pytest.approx(prompts / len(sent), rel=0.05)
-    assert (tmp_path / "run/report.html").is_file()
+    (today,) = (plan for plan in results["plans"] if plan["is_current"])
+    assert (today["arm"], today["gpus"], results["recommendation"]["provisional"]) == (tier["arm"], 1, True)
+    # Half a minute of history is no peak.
+    assert results["recommendation"]["purchase"] is None
+    report = (tmp_path / "run/report.md").read_text()
+    rates = re.search(r"\| Requests a second \| ([\d.]+) \| ([\d.]+) \|", report).groups()
+    assert float(rates[1]) == pytest.approx(observed["requests_per_second"], rel=0.01)
+    assert 1 / 2 < float(rates[0]) / float(rates[1]) < 2
+    assert "**To buy:** Nothing." in report

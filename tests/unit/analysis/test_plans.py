@@ -314,6 +314,15 @@ def test_todays_service_is_a_plan_and_its_prediction_stands_beside_what_was_obse
     assert ("| Requests a second | 0.6 | 0.61 |" in report, "Against today" in report) == (True, True)
 
 
+@pytest.mark.parametrize(("sessions", "is_enough"), [(10, True), (38, False)])
+def test_with_no_peak_the_report_says_whether_today_covers_what_was_observed(search, tmp_path, sessions, is_enough):
+    current = {"tensor_parallel": 4, "replicas": 4, "gpu_kv_tokens": 400_000, "observed": {"concurrency": sessions}}
+    search(current=current, gpus_owned=None, peak_concurrency=None)
+    publish(tmp_path / "run", check_mode=False)
+    report = (tmp_path / "run/report.md").read_text()
+    assert ("you need no change" in report, "**To buy:** Nothing." in report) == (is_enough, True)
+
+
 def test_a_small_trace_never_gives_a_firm_verdict(search, tmp_path):
     given = {"gpus_owned": 64, "peak_concurrency": 20}
     assert (search(**given).recommendation.provisional, search(**given).recommendation.purchase.decision) == (

@@ -92,6 +92,12 @@ def test_the_parallelism_follows_from_the_cache_only_if_the_gpu_is_known(run, ty
     assert site.get("kvtier_current", {}).get("tensor_parallel") == gpus
 
 
+@pytest.mark.parametrize(("gpu", "is_odd"), [("h100", True), ("a100-40gb", False)])
+def test_a_cache_far_from_what_the_gpu_should_hold_is_pointed_out(run, gpu, is_odd):
+    with vllm(metrics=IDLE.replace('"100000"', '"150000"')) as url:
+        assert ("Why its GPU cache holds 150,000 tokens" in run(url, gpu=gpu)["said"]) == is_odd
+
+
 @pytest.mark.parametrize(
     ("root", "name", "model"),
     [

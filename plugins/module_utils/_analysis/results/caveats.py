@@ -73,6 +73,11 @@ def _plan_warnings(results: Assessment) -> Iterator[str]:
                 f"{words.size(free)} that are free."
             )
     if results.today and settings.current and (seen := settings.current.observed):
+        if not settings.trace:
+            yield (
+                "Metrics alone can leave the reuse and the pauses open, and the ranges here do not include that. If "
+                "discover fitted this workload, read what it lists as not learned."
+            )
         ours = results.today.predicted.steady
         for name, predicted, observed in (
             ("TTFT", ours.ttft_p95_seconds, seen.ttft_p95_seconds),

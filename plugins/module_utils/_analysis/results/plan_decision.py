@@ -92,7 +92,8 @@ def _against_none(results: Assessment, search: Search) -> str:
         return "Without offload, no load meets the SLOs."
     if search.peak and none.meets_targets:
         return f"Without offload, that takes {words.plural(none.gpus, 'GPU')}."
-    return f"Without offload, {words.plural(none.gpus, 'GPU')} serve about {none.capacity:,} at best."
+    verb = "serves" if none.gpus == 1 else "serve"
+    return f"Without offload, {words.plural(none.gpus, 'GPU')} {verb} about {none.capacity:,} at best."
 
 
 def _buying(results: Assessment, buying: Purchase, owned: int) -> str:
@@ -151,6 +152,14 @@ def sureness(results: Assessment, search: Search, sizing: Sizing) -> str:
     return f"{text} This is a prediction, not a measurement."
 
 
+def _need(results: Assessment, search: Search, today: Plan) -> str:
+    """With no peak, the plan that serves most leads, whether or not anyone needs it."""
+    seen = results.settings.current and results.settings.current.observed
+    if search.peak or not seen or today.capacity_range[0] < seen.concurrency:
+        return ""
+    return f" That covers the {seen.concurrency:,} that were observed, so if that was your peak, you need no change."
+
+
 def notable(results: Assessment, search: Search) -> Iterator[str]:
     """What a reader of the first page must also know."""
     leader = results.plans[0]
@@ -174,7 +183,7 @@ def notable(results: Assessment, search: Search) -> Iterator[str]:
     if search.peak and best.capacity > THROUGHPUT_MARGIN * leader.capacity:
         yield f"For room to grow on the same GPUs: {_brief(results, best)}."
     if today := next((plan for plan in results.plans[1:] if plan.is_current), None):
-        yield f"Today, {_brief(results, today)}."
+        yield f"Today, {_brief(results, today)}.{_need(results, search, today)}"
     if len({plan.model for plan in results.plans}) > 1:
         yield "Models are compared on capacity and cost alone. Whether their answers are good enough is yours to judge."
 

@@ -100,13 +100,10 @@ def cost_words(results: Assessment, plan: Plan) -> str:
 def buy_words(results: Assessment, plan: Plan) -> str:
     settings, most = results.settings, max((each.ram_bytes for each in plan.nodes), default=0)
     bought = words.series(purchases(plan))
-    text = (
-        f"{bought}."
-        if bought
-        else "Nothing."
-        if settings.owned
-        else f"{words.plural(plan.gpus, 'GPU')}, unless you have them."
-    )
+    today = next((each for each in results.plans if each.is_current and each.gpu == plan.gpu), None)
+    more = 0 if settings.owned else max(0, plan.gpus - (today.gpus if today else 0))
+    unless = f"{words.plural(more, 'GPU')}{' more' if today else ''}, unless you have {'them' if more > 1 else 'it'}"
+    text = f"{bought or (unless if more else 'Nothing')}."
     if plan.cpu_bytes and not (settings.nodes and all(node.ram for node in settings.nodes)):
         text += f" It takes {words.size(most)} of RAM on a node, which was not checked: set kvtier_nodes."
     if plan.worn_bytes_per_year:

@@ -22,7 +22,7 @@ from ..._inputs.writing import write_files
 from ..._runtime.common import releases, words
 from ..._runtime.common.errors import UserError, about
 from .found import Found, at_urls
-from .hardware import TYPED, add_gpu, add_model, inferred_parallelism, is_typed
+from .hardware import TYPED, add_gpu, add_model, check_cache, inferred_parallelism, is_typed
 from .on_cluster import on_cluster
 from .server import from_metrics, merged
 from .site_file import SiteFile, require_replaceable
@@ -158,6 +158,7 @@ def _describe(found: Found, settings: Settings, observation: Observation | None)
             "and this cache. If it has more, give discover kvtier_tensor_parallel."
         )
     found = replace(found, server=replace(found.server, tensor_parallel=parallel))
+    check_cache(site, model, found.server, gpus)
     replicas = _replicas(site, found, settings, observation)
     context, load = settings.max_context or found.server.max_context, None
     if settings.trace:

@@ -21,6 +21,7 @@ from .site_file import SiteFile
 TYPED = "As you gave it."
 # An estimate of the GPU cache may be this far under the real one.
 _ESTIMATE_MARGIN = 0.8
+_FAR_OFF = 1.5
 
 
 def is_typed(settings: Settings, name: str) -> bool:
@@ -72,15 +73,31 @@ def add_gpu(site: SiteFile, found: Found, settings: Settings) -> list[Gpu]:
     return list(GPUS.values())
 
 
-def _fewest_gpus(model: ModelSource, server: Server, gpu: Gpu) -> int | None:
+def _estimated_cache(model: ModelSource, server: Server, gpu: Gpu, count: int) -> int:
+    """In tokens. 0 if the model does not fit, or cannot be split that way."""
     dtype = "fp8" if (server.kv_cache_dtype or "").startswith("fp8") else "auto"
     share = {"gpu_memory_utilization": server.gpu_memory_utilization} if server.gpu_memory_utilization else {}
-    for count in (1, 2, 4, 8):
-        with suppress(UserError):
-            room = size_model(model, count, dtype, max_context=server.max_context, gpu=gpu, **share).headroom  # type: ignore[arg-type]
-            if room.kv_tokens >= _ESTIMATE_MARGIN * (server.gpu_kv_tokens or 0):
-                return count
-    return None
+    with suppress(UserError):
+        return size_model(model, count, dtype, max_context=server.max_context, gpu=gpu, **share).headroom.kv_tokens  # type: ignore[arg-type]
+    return 0
+
+
+def _fewest_gpus(model: ModelSource, server: Server, gpu: Gpu) -> int | None:
+    least = _ESTIMATE_MARGIN * (server.gpu_kv_tokens or 1)
+    return next((count for count in (1, 2, 4, 8) if _estimated_cache(model, server, gpu, count) >= least), None)
+
+
+def check_cache(site: SiteFile, model: ModelSource | None, server: Server, gpus: list[Gpu]) -> None:
+    """The one check that there is on a GPU or a model that was typed or inferred."""
+    if not (model and len(gpus) == 1 and server.gpu_kv_tokens and server.tensor_parallel):
+        return
+    estimate = _estimated_cache(model, server, gpus[0], server.tensor_parallel)
+    if not 1 / _FAR_OFF < estimate / server.gpu_kv_tokens < _FAR_OFF:
+        site.unknown.append(
+            f"Why its GPU cache holds {server.gpu_kv_tokens:,} tokens, where about {estimate:,} should fit. Check the "
+            "model, the GPU and any limit in vLLM's arguments: plans of another precision or parallelism go by the "
+            "estimate."
+        )
 
 
 def inferred_parallelism(model: ModelSource | None, server: Server, gpus: Iterable[Gpu]) -> int | None:
