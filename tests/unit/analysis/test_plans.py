@@ -346,6 +346,7 @@ def test_the_peak_of_a_few_minutes_of_log_gives_no_firm_verdict(search, tmp_path
     logged, typed = search(**given, peak_concurrency=None), search(**given, peak_concurrency=20)
     assert (logged.recommendation.provisional, typed.recommendation.provisional) == (True, False)
     assert ["from a log of only 4 min" in " ".join(each.warnings) for each in (logged, typed)] == [True, False]
+    assert ["is 20, but the log had" in " ".join(each.warnings) for each in (logged, typed)] == [False, True]
 
 
 def test_a_logs_busiest_hour_is_the_load_unless_one_is_given(checked):

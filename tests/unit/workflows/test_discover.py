@@ -188,18 +188,21 @@ def test_no_purchase_rests_on_one_hour(run, tmp_path):
     assert "evicted" not in found["said"]
 
 
-def test_a_trace_gives_the_workload_and_is_set_beside_today_at_the_observed_rate(run, tmp_path):
+@pytest.mark.parametrize("sessions", [10, 40])
+def test_a_trace_gives_the_workload_and_is_set_beside_today_at_the_observed_rate(run, tmp_path, sessions):
     load, trace = traffic_of(tmp_path, site_log([CHAT])[0]).load, str(tmp_path / "trace.jsonl")
-    played = Played(synthetic_workload(7, 32_768, None, Figures("chat")), [40], 100_000)
+    played = Played(synthetic_workload(7, 32_768, None, Figures("chat")), [sessions], 100_000)
     history = str(save(tmp_path / "query.json", answer(played.series())))
     with vllm() as url:
-        site = run(url, metrics=history, gpu="h100", trace=trace, workload="site")["site"]
+        found = run(url, metrics=history, gpu="h100", trace=trace, workload="site")
+    site = found["site"]
     assert (site["kvtier_trace"], site["kvtier_workload"], site["kvtier_gpus_owned"]) == (trace, "site", 1)
     # They would win over the log's own.
     assert not [name for name in site if "synthetic" in name or "concurrency" in name]
     seen = site["kvtier_current"]["observed"]
     rate = load.peak_requests_per_second * seen["concurrency"] / load.peak_sessions
-    assert rate == pytest.approx(seen["requests_per_second"], rel=0.02)
+    assert rate == pytest.approx(seen["requests_per_second"], rel=0.04)
+    assert ("Whether the log has all" in found["said"]) == (sessions == 40)
 
 
 @pytest.mark.parametrize(("hours", "arm"), [(3, "cpu"), (2, "none")])

@@ -106,6 +106,11 @@ def warnings(results: Assessment) -> Iterator[str]:
             f"The share of prompt tokens that repeat may be off by {words.figure(100 * trace.reuse_error)} points, so "
             "ranges are wider."
         )
+    if trace.load and (peak := results.settings.peak_concurrency) and peak < trace.load.peak_sessions:
+        yield (
+            f"kvtier_peak_concurrency is {peak:,}, but the log had {trace.load.peak_sessions:,} concurrent sessions at "
+            "its busiest. Leave it unset to plan for those."
+        )
     if trace.load and trace.peak_rests_on_under(24 * HOUR):
         yield (
             f"The peak is taken from a log of only {words.hours(trace.load.seconds)}. If that missed your busiest "

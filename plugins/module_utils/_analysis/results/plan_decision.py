@@ -237,7 +237,8 @@ def _next_steps(results: Assessment, search: Search, sizing: Sizing) -> Iterator
     leader, settings = results.plans[0], results.settings
     yield from (f"Get a read and a write bandwidth for {name}: see the warnings." for name in unassessed(results))
     if results.trace.workload != "site":
-        yield "Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site."
+        also = " If discover wrote your settings, give it those two and run it first." if results.today else ""
+        yield f"Run this again on a trace of your own traffic: set kvtier_trace, and kvtier_workload to site.{also}"
     lacking = {
         "kvtier_peak_concurrency": not search.peak,
         "kvtier_ttft_target": sizing.ttft_target_assumed,

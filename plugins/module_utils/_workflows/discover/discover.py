@@ -8,16 +8,18 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from ..._deploy.cluster.snapshot import ClusterSnapshot
 from ..._inputs.metrics.observation import Observation, observe, watch
+from ..._inputs.metrics.traffic import Traffic
 from ..._inputs.metrics.web import Client
 from ..._inputs.metrics.workload import FittedWorkload, fitted_workload, logged_workload
 from ..._inputs.settings.definitions import PREFIX, Settings
 from ..._inputs.settings.traffic import is_url
-from ..._inputs.trace.load import Load
 from ..._inputs.trace.reader import read_trace
+from ..._inputs.trace.workload import Workload
 from ..._inputs.writing import write_files
 from ..._runtime.common import releases, words
 from ..._runtime.common.errors import UserError, about
@@ -29,6 +31,8 @@ from .site_file import SiteFile, require_replaceable
 from .today import add_today, with_unit
 
 _DAY = 86400
+# A log and the metrics of one service differ by less.
+_UNLIKE = 1.5
 
 
 def _find(settings: Settings, environment: Mapping[str, str], cluster: Callable[[], ClusterSnapshot]) -> Found:
@@ -68,15 +72,21 @@ def _typed(settings: Settings, *names: str) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in names if is_typed(settings, name)}
 
 
-def _add_trace(site: SiteFile, settings: Settings, trace: str) -> Load | None:
-    with about("kvtier_trace"):
-        load = read_trace(Path(trace), None, settings.max_pause).load
+def _add_trace(site: SiteFile, settings: Settings, trace: Workload, seen: Traffic | None) -> None:
     site.add(TYPED, **_typed(settings, "trace", "workload", "max_pause", "concurrency", "request_rate"))
     if not is_typed(settings, "workload"):
         site.unknown.append("Whose traffic the trace is. If it is this service's, give kvtier_workload=site.")
-    if not load:
+    if not trace.load:
         site.unknown.append("The load, which only a trace from import_trace has. Give kvtier_peak_concurrency.")
-    return load
+    if seen and trace.load:
+        tokens = fmean(request.input_tokens for requests in trace.conversations for request in requests)
+        rate, logged = seen.requests_per_second or 0, trace.load.peak_requests_per_second
+        if rate > _UNLIKE * logged or not tokens / _UNLIKE < seen.prompt_tokens < tokens * _UNLIKE:
+            site.unknown.append(
+                f"Whether the log has all of this service's traffic. It has prompts of {tokens:,.0f} tokens, and "
+                f"{words.figure(logged)} requests a second at its peak. The metrics have {seen.prompt_tokens:,.0f} and "
+                f"{words.figure(rate)}."
+            )
 
 
 def _add_workload(
@@ -162,8 +172,10 @@ def _describe(found: Found, settings: Settings, observation: Observation | None)
     replicas = _replicas(site, found, settings, observation)
     context, load = settings.max_context or found.server.max_context, None
     if settings.trace:
-        load = _add_trace(site, settings, settings.trace)
-        workload = logged_workload(observation, load) if observation else None
+        with about("kvtier_trace"):
+            trace = read_trace(Path(settings.trace), None, settings.max_pause)
+        load, workload = trace.load, logged_workload(observation, trace.load) if observation else None
+        _add_trace(site, settings, trace, workload.traffic if workload else None)
     else:
         workload = fitted_workload(observation, settings, context) if observation else None
         _add_workload(site, settings, observation, workload)
