@@ -8,7 +8,7 @@ DOCUMENTATION = r"""
 module: results
 short_description: Write a run's results and report from its raw results
 description:
-  - Writes C(results.json) with its schema, C(report.md), C(report.html), C(plans.csv) and the configuration to take away.
+  - Writes C(results.json) with its schema, the reports, C(plans.csv) and the configuration to take away.
   - They depend on nothing but the raw results in the run's C(evidence) folder.
   - A file that would not change is left alone.
 version_added: 0.1.0

@@ -18,6 +18,10 @@ from .site import Site
 _SAME_COST = 1.02
 
 
+def is_tie(*capacities: int) -> bool:
+    return 0 < max(capacities) <= THROUGHPUT_MARGIN * min(capacities)
+
+
 def fleet_of(found: Capacity, simulated: int, gpus: int, owned: int, peak: int, spare: int = 0) -> Fleet:
     """`simulated` replicas of `gpus` each served what was found, and there is room for `owned` of them."""
     low, high = found.max_concurrency_range
@@ -200,9 +204,7 @@ class Planner:
 
         def is_tied(plan: Plan) -> bool:
             if plan.gpus == leader.gpus and (plan.fits or not leader.fits):
-                return (
-                    0 < max(plan.capacity, leader.capacity) <= THROUGHPUT_MARGIN * min(plan.capacity, leader.capacity)
-                )
+                return is_tie(plan.capacity, leader.capacity)
             nearly = plan.capacity * (plan.replicas - self.settings.spare_replicas) / plan.replicas * THROUGHPUT_MARGIN
             return bool(peak and plan.gpus < leader.gpus and not plan.meets_targets and nearly >= peak)
 

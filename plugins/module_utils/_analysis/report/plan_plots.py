@@ -36,6 +36,7 @@ def cost_against_capacity(results: Results) -> str:
     plans, peak = _drawn(results), results.settings.peak_concurrency
     leader, is_priced = plans[0], plans[0].costs.gpus is not None
     reach = 1.35 * max(peak or 2 * leader.capacity, leader.capacity)
+    reach = max(reach, min(2 * reach, 1.03 * (leader.capacity_range[1] or 0)))
 
     def cost(plan: Plan) -> float:
         return (plan.cost_per_month or 0) if is_priced else plan.gpus
@@ -46,7 +47,8 @@ def cost_against_capacity(results: Results) -> str:
             # What a shared tier gives to more replicas was not predicted.
             most = plan.replicas if plan.is_shared else max(plan.replicas, ceil(reach * plan.replicas / plan.capacity))
             shares = [count / plan.replicas for count in range(0, most + 1, ceil(most / _MOST_DOTS))]
-            label = "Today: " * plan.is_current + "Recommended: " * (plan is leader) + short_name(results, plan)
+            role = "Recommended" if plan is leader else "Today" if plan.is_current else "Compared"
+            label = f"{role}: {short_name(results, plan)}"
             axes.plot(
                 [share * plan.capacity for share in shares],
                 [share * cost(plan) for share in shares],
@@ -58,7 +60,13 @@ def cost_against_capacity(results: Results) -> str:
             )
         low, high = leader.capacity_range
         axes.hlines(
-            cost(leader), low, high or reach, color=COLOURS[0], linewidth=7, alpha=0.2, label="Its likely range"
+            cost(leader),
+            low,
+            high or reach,
+            color=COLOURS[0],
+            linewidth=7,
+            alpha=0.2,
+            label="The recommended plan's range",
         )
         axes.plot(leader.capacity, cost(leader), "*", color=COLOURS[0], markersize=16, markeredgecolor="white")
         if peak:

@@ -9,6 +9,7 @@ from ..._inputs.typed import parts
 from ..._runtime.common import words
 from ..plans.figures import Plan, Search
 from ..plans.money import HOURS_A_MONTH, RATED_YEARS
+from ..plans.ranking import is_tie
 from ..results import plan_words
 from ..results.figures import Results
 from ..results.naming import ranged, session_noun, sessions
@@ -54,9 +55,14 @@ def first_page(results: Results) -> Iterator[Block]:
 def _columns(results: Results, search: Search) -> dict[str, Callable[[Plan], str]]:
     today = next((plan for plan in results.plans if plan.is_current), None)
 
+    def gains_nothing(plan: Plan) -> bool:
+        plain = (each for each in results.plans if (each.setup, each.gpus) == (plan.server, plan.gpus))
+        return plan.arm != "none" and any(is_tie(plan.capacity, each.capacity) for each in plain)
+
     def name(plan: Plan) -> str:
         place = results.plans.index(plan)
-        marks = ["recommended" * (not place), "ties" * (place in search.ties), "today" * plan.is_current]
+        tie = "ties" if place in search.ties else "ties with no offload" * bool(place and gains_nothing(plan))
+        marks = ["recommended" * (not place), tie, "today" * plan.is_current]
         return " ".join([str(place + 1), *(f"({mark})" for mark in marks if mark)])
 
     def against(plan: Plan) -> str:

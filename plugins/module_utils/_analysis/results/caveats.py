@@ -26,6 +26,9 @@ NOT_MEASURED = (
 
 def _cpu_warnings(results: Assessment) -> Iterator[str]:
     cpu_bytes, gpu_bytes = results.settings.cpu_size, results.headroom.kv_bytes
+    # Where the search chose the sizes, these would be about a default that the plans do not use.
+    if {plan.cpu_bytes for plan in results.plans if not plan.is_current} - {0, cpu_bytes}:
+        return
     if cpu_bytes * results.geometry.copies_on_gpu < gpu_bytes:
         yield (
             f"The CPU tier ({words.size(cpu_bytes)}) is smaller than the GPU cache ({words.size(gpu_bytes)}), whose "

@@ -169,11 +169,12 @@ def notable(results: Assessment, search: Search) -> Iterator[str]:
             "check yours, and then set kvtier_allow_fp8_cache."
         )
     if search.ties:
-        tied = [_brief(results, results.plans[place]) for place in search.ties[:MOST_MEASURED]]
+        tied = [results.plans[place] for place in search.ties[:MOST_MEASURED]]
+        others = [f"about {plan.capacity:,} with {plan_words.difference(results, plan, leader)}" for plan in tied]
         more = f"; and {len(search.ties) - len(tied)} more" * (len(search.ties) > len(tied))
         yield (
-            f"A tie: the prediction cannot tell this plan from others, so it names the simplest that serves. "
-            f"{'; '.join(tied)[0].upper()}{'; '.join(tied)[1:]}{more}. Measuring p95 TTFT at about "
+            f"A tie: this is the simplest of plans that the prediction cannot tell apart. The others serve "
+            f"{'; '.join(others)}{more}. Measuring p95 TTFT at about "
             f"{sessions(results, search.peak or leader.capacity)}, with the poc playbook, would settle it."
         )
     if fewer := _with_one_fewer(results, search):
@@ -181,7 +182,8 @@ def notable(results: Assessment, search: Search) -> Iterator[str]:
     roomier = [plan for plan in results.plans if plan.may_lead and plan.fits and plan.gpus == leader.gpus]
     best = max(roomier, key=lambda plan: plan.capacity, default=leader)
     if search.peak and best.capacity > THROUGHPUT_MARGIN * leader.capacity:
-        yield f"For room to grow on the same GPUs: {_brief(results, best)}."
+        grown = plan_words.difference(results, best, leader)
+        yield f"For room to grow: the same GPUs serve about {best.capacity:,} with {grown}."
     if today := next((plan for plan in results.plans[1:] if plan.is_current), None):
         yield f"Today, {_brief(results, today)}.{_need(results, search, today)}"
     if len({plan.model for plan in results.plans}) > 1:

@@ -44,13 +44,22 @@ def short_name(results: Assessment, plan: Plan) -> str:
 
 def description(plan: Plan) -> str:
     cache = "an fp8 KV cache and " * (plan.kv_cache_dtype == "fp8")
-    each = " each" * (plan.replicas > 1 and plan.arm != "none")
-    replicas = (
-        f"{words.plural(plan.replicas, 'replica')} of {plan.model}, on {plan.tensor_parallel} x {gpu_words(plan)}"
+    return (
+        f"{words.plural(plan.replicas, 'replica')} of {plan.model},{' each' * (plan.replicas > 1)} on "
+        f"{plan.tensor_parallel} x {gpu_words(plan)} with {cache}{tiers_words(plan)}"
     )
-    return f"{replicas}{' each' * (plan.replicas > 1)},{each} with {cache}{tiers_words(plan)}".replace(
-        " each, each", " each,"
-    )
+
+
+def difference(results: Assessment, plan: Plan, other: Plan) -> str:
+    """What sets a plan apart from another."""
+    found = [
+        case_words(results, plan) * ((plan.model, plan.gpu) != (other.model, other.gpu)),
+        words.plural(plan.gpus, "GPU") * (plan.gpus != other.gpus),
+        f"TP {plan.tensor_parallel}" * (plan.tensor_parallel != other.tensor_parallel),
+        f"the {plan.kv_cache_dtype} KV cache" * (plan.kv_cache_dtype != other.kv_cache_dtype),
+        tiers_words(plan),
+    ]
+    return ", ".join(filter(None, found))
 
 
 def serves(results: Assessment, plan: Plan) -> str:
@@ -99,12 +108,15 @@ def cost_words(results: Assessment, plan: Plan) -> str:
 
 def buy_words(results: Assessment, plan: Plan) -> str:
     settings, most = results.settings, max((each.ram_bytes for each in plan.nodes), default=0)
-    bought = words.series(purchases(plan))
-    today = next((each for each in results.plans if each.is_current and each.gpu == plan.gpu), None)
-    more = 0 if settings.owned else max(0, plan.gpus - (today.gpus if today else 0))
-    unless = f"{words.plural(more, 'GPU')}{' more' if today else ''}, unless you have {'them' if more > 1 else 'it'}"
-    text = f"{bought or (unless if more else 'Nothing')}."
-    if plan.cpu_bytes and not (settings.nodes and all(node.ram for node in settings.nodes)):
+    has_ram = settings.nodes and all(node.ram for node in settings.nodes)
+    is_unchecked = plan.cpu_bytes and not plan.is_current and not has_ram
+    if bought := words.series(purchases(plan)):
+        text = f"{bought}."
+    elif settings.owned or plan.is_current:
+        text = "No GPUs." if is_unchecked else "Nothing."
+    else:
+        text = f"{words.plural(plan.gpus, 'GPU')}, unless you have them."
+    if is_unchecked:
         text += f" It takes {words.size(most)} of RAM on a node, which was not checked: set kvtier_nodes."
     if plan.worn_bytes_per_year:
         text += f" Its writes wear out {words.size(plan.worn_bytes_per_year)} of drives a year."
