@@ -41,7 +41,7 @@ PRICES = {"gpu_hour_price": 2, "ram_gib_month_price": 0.5}
 class World:
     """A session needs `tokens` of some cache, and a GPU can work for `per_gpu` sessions. A sample is a little off."""
 
-    tokens, per_gpu, noise = 40_000, 12, 0.0
+    tokens, per_gpu, noise, slowdown = 40_000, 12, 0.0, 0.0
 
     def predict(self, arm, _workload, load):
         device, geometry = arm.device, arm.geometry
@@ -52,7 +52,7 @@ class World:
         chance = random.Random(f"{load.seed} {load.sample}").uniform(-self.noise, self.noise)
         wait, computed = 5 * (sessions / most * (1 + chance)) ** 7, 0.1 + 0.5 * (sessions > held)
         steady = {"ttft_p95_seconds": wait, "ttft_mean_seconds": wait / 2, "inter_token_p95_seconds": 0.02}
-        rate = min(sessions, most) * arm.replicas / 50
+        rate = min(sessions, most) * arm.replicas / 50 / (1 + self.slowdown * sessions / most)
         written = rate * 10**9
         totals = dict.fromkeys(("read_bytes", "written_bytes", "offered_bytes"), round(written * 9000))
         devices = 1 if device and device.shared else arm.replicas
@@ -253,6 +253,15 @@ def test_costs_add_up_from_the_prices_given_and_from_no_others(search):
     assert plan.cost_per_million_output_tokens == pytest.approx(plan.cost_per_month / (requests_a_day * 730 / 24 / 1e4))
 
 
+def test_tokens_are_counted_at_the_peak_and_not_at_the_slower_pace_of_a_full_server(search, world):
+    world.slowdown, world.tokens = 1, 10_000
+    given = {"tensor_parallel": 8, "kv_cache_dtype": "auto", "replicas": 1, "gpu_hour_price": 2}
+    plan = search(**given, peak_concurrency=48).plans[0]
+    tokens = 100 * 48 / 50 / 1.5 * 730 * 3600
+    assert (plan.capacity > 90, plan.cost_per_month) == (True, 8 * 2 * 730)
+    assert plan.cost_per_million_output_tokens == pytest.approx(plan.cost_per_month / tokens * 1e6, rel=0.05)
+
+
 def test_models_and_gpus_are_compared_in_one_run_each_at_its_own_price(search, tmp_path):
     prices = {"h100": 2, "h200": 1}
     given = {"model": f"{LLAMA_70B},{LLAMA_8B}", "gpu": ["h100", "H200"], "peak_concurrency": 200}
@@ -320,7 +329,7 @@ def test_with_no_peak_the_report_says_whether_today_covers_what_was_observed(sea
     search(current=current, gpus_owned=None, peak_concurrency=None)
     publish(tmp_path / "run", check_mode=False)
     report = (tmp_path / "run/report.md").read_text()
-    assert ("you need no change" in report, "**To buy:** Nothing." in report) == (is_enough, True)
+    assert ("you need no change" in report, "**To buy:** No GPUs." in report) == (is_enough, True)
 
 
 def test_a_small_trace_never_gives_a_firm_verdict(search, tmp_path):

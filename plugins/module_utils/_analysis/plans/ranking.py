@@ -9,6 +9,7 @@ from math import ceil
 from ..._inputs.settings.definitions import Settings
 from ..._inputs.typed import parts
 from ..simulator.figures import Capacity, Point
+from ..simulator.ranges import at_load
 from ..simulator.verdict import THROUGHPUT_MARGIN
 from . import money
 from .figures import Fleet, Option, Plan, Setup, ToBuy
@@ -79,19 +80,17 @@ class Planner:
         def served(concurrency: int = found.max_concurrency, down: int = 0) -> int:
             return concurrency * max(0, replicas - down) // option.replicas
 
-        def daily(rate: float | None) -> float:
-            """At the peak, or else at the plan's capacity."""
-            return (
-                (rate or 0)
-                * min(served(), peak or served())
-                / (found.max_concurrency or 1)
-                * settings.busy_hours
-                * 3600
-            )
+        there, load = found.at_capacity or Point(requests_per_second=0), min(served(), peak or served())
+        points = {point.concurrency or 1: point for point in found.curve if point.meets}
+        points[found.max_concurrency or 1] = there
 
-        there = found.at_capacity or Point(requests_per_second=0)
-        written, output = daily(there.written_bytes_per_second), daily(there.output_tokens_per_second)
-        tokens = output + daily(there.requests_per_second) * self.mean_input_tokens
+        def daily(rate: str) -> float:
+            """At the peak, or else at the plan's capacity. Each session goes faster under a lighter load."""
+            each = {sessions: (getattr(point, rate) or 0) / sessions for sessions, point in points.items()}
+            return at_load(each, load * option.replicas // replicas) * load * settings.busy_hours * 3600
+
+        written, output = daily("written_bytes_per_second"), daily("output_tokens_per_second")
+        tokens = output + daily("requests_per_second") * self.mean_input_tokens
         costs = money.monthly_costs(settings, option, tier, replicas, written)
         cost, days = money.total(settings, costs), money.HOURS_A_MONTH / 24
         nodes, to_buy = self.site.place(setup, replicas, option.volume_bytes)

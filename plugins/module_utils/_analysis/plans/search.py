@@ -37,7 +37,8 @@ def _loses_prefixes(option: Option) -> bool:
 
 def _scaled(option: Option, factor: float) -> Option:
     """On a hundred times the replicas, so that a small capacity keeps its fraction."""
-    found = replace(option.found, max_concurrency=round(100 * factor * option.found.max_concurrency), at_capacity=None)
+    most = round(100 * factor * option.found.max_concurrency)
+    found = replace(option.found, max_concurrency=most, at_capacity=None, curve=[])
     return replace(option, found=found, replicas=100 * option.replicas)
 
 

@@ -165,8 +165,8 @@ def notable(results: Assessment, search: Search) -> Iterator[str]:
     leader = results.plans[0]
     if fp8 := better_with_fp8(results):
         yield (
-            f"A free change would do better: with an fp8 KV cache, {_brief(results, fp8)}. fp8 can change answers, so "
-            "check yours, and then set kvtier_allow_fp8_cache."
+            f"An fp8 KV cache is free, and would do better: {_brief(results, fp8)}. fp8 can change answers, so check "
+            "yours, and then set kvtier_allow_fp8_cache."
         )
     if search.ties:
         tied = [results.plans[place] for place in search.ties[:MOST_MEASURED]]

@@ -67,7 +67,7 @@ def trace_doubt(workload: Workload) -> float:
     return exp(_NINE_IN_TEN * spread / tokens)
 
 
-def _at(curve: Mapping[int, float], concurrency: int) -> float:
+def at_load(curve: Mapping[int, float], concurrency: int) -> float:
     """Between its points, by the logarithm of the load."""
     loads = sorted(curve)
     index = bisect_left(loads, concurrency)
@@ -122,7 +122,7 @@ def ranges(
             for load, summary in curve.items()
             if summary.prompt_share
         }
-        return [points[concurrency], *(_at(points, load) for load in error.loads(concurrency))]
+        return [points[concurrency], *(at_load(points, load) for load in error.loads(concurrency))]
 
     def chance(figure: Callable[[Predicted], float | None], scale: Callable[[float], float]) -> float:
         drawn = [scale(value) for summary in resamples if (value := figure(summary))]
