@@ -69,7 +69,8 @@ metadata: {name: older, namespace: theirs}
 spec: {predictor: {model: {storageUri: "hf://meta-llama/Llama-3.1-8B"}}}
 """
 # The lab's inventory gives these, and a site that runs `discover` has not.
-UNTYPED = {"model": "", "cpu_size": "", "service_namespace": "theirs", "metrics_interval": 0}
+UNTYPED = dict.fromkeys(("model", "cpu_size", "trace", "concurrency"), "")
+UNTYPED |= {"service_namespace": "theirs", "metrics_interval": 0}
 CURRENT = {"tensor_parallel": 1, "replicas": 1, "kv_cache_dtype": "auto", "arm": "cpu+local", "cpu_size": "1Gi"}
 
 

@@ -12,7 +12,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
 from itertools import chain
-from math import inf
 from pathlib import Path
 from typing import IO, Any
 
@@ -94,12 +93,14 @@ class _Import:
         self._tally: Counter[str] = Counter()
         self._completions, models = Completions(), Models()
         calls: dict[Source, list[Call]] = defaultdict(list)
-        first, last = (inf, ""), (-inf, "")
+        first: dict[Source, tuple[float, str]] = {}
+        last: dict[Source, tuple[float, str]] = {}
         for entry in self._entries(self._tally):
             models.add(entry)
-            first, last = min(first, (entry.time, entry.place)), max(last, (entry.time, entry.place))
+            source, seen = source_of(entry), (entry.time, entry.place)
+            first[source], last[source] = min(first.get(source, seen), seen), max(last.get(source, seen), seen)
             if not entry.has_text:
-                calls[source_of(entry)].append(counted(entry))
+                calls[source].append(counted(entry))
             elif not entry.messages:
                 self._completions.learn(entry)
         if not models.requests:
@@ -109,8 +110,8 @@ class _Import:
                 "those have other names, give them as in kvtier_log_columns=time=started,input_tokens=tokens_in."
                 + "".join(f" {note}" for note in notes(self._tally))
             )
-        check_span(first, last)
         self._chosen, self._notes = models.choose(settings)
+        check_span(min(first[each] for each in self._chosen), max(last[each] for each in self._chosen))
         self._calls = [call for source in sorted(self._chosen) for call in calls[source]]
         self._requests = sum(models.requests[source] for source in self._chosen)
         self.has_text = len(self._calls) < self._requests
