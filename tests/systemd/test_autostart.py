@@ -1,6 +1,7 @@
 """A service under real systemd, on the fake vLLM. The tests run in order, and share one host."""
 
 import json
+import re
 import urllib.request
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ from systemd.layout import DISK, HOME, LOGIN, MODEL, NVME, USER
 
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 SECRETS = {"VLLM_API_KEY": "planted-key-0123456789", "HF_TOKEN": "hf_plantedplantedplanted"}
+EXPORTER = 9464
 POLKIT = "/etc/systemd/system/polkit.service"
 
 
@@ -123,6 +125,33 @@ def test_a_failed_change_rolls_back_under_systemd_outside_the_login(users):
     assert ".service" in users.host.shell("cat", f"/proc/{users.state()['pids'][0]}/cgroup").split("/")[-1]
 
 
+def test_operate_restarts_no_server_and_its_exporter_has_every_replica(users):
+    before = users.state()
+    assert ("changed=1" in users.run("operate", "--check").stdout, answers(EXPORTER)) == (True, False)
+    users.run("operate")
+    assert ("changed=0" in users.run("operate").stdout, users.state()) == (True, before)
+    assert "cannot be bound" in users.run("operate", status=2, exporter_port=users.ports[0]).flat
+    with DIRECT.open(f"http://127.0.0.1:{EXPORTER}/metrics", timeout=30) as reply:
+        page = reply.read().decode()
+    for metric in ("vllm:num_preemptions_total", "kv_tier_stored_files_total"):
+        assert re.findall(rf'^{metric}{{.*replica="(\d)"', page, re.MULTILINE) == ["0", "1"]
+    files = {path.name for path in users.settings["results_dir"].glob("services/*/kvtier/*")}
+    assert files == {"grafana.json", "rules.yml", "scrape.yml"}
+
+
+def test_audit_passes_and_then_names_each_planted_fault(host, users):
+    said = users.run("audit").stdout
+    assert ("FAIL" in said, "pass  restarts" in said, "reboot" in said) == (False, True, False)
+    (cache,) = host.shell("find", NVME, "-mindepth", "1", "-maxdepth", "1").splitlines()
+    (exporter,) = (path.name for path in host.path(HOME).glob(".config/systemd/user/*.metrics-*"))
+    host.shell("chmod", "755", cache)
+    host.shell("systemctl", "--user", "stop", exporter, user=USER)
+    said = users.run("audit", status=2).flat
+    assert ("Other users can enter" in said, "The exporter is not running" in said) == (True, True)
+    host.shell("chmod", "700", cache)
+    users.run("operate")
+
+
 def test_roots_service_keeps_its_secrets_through_a_crash_and_off_the_disk(host, roots):
     assert "will wait for its API key" in roots.run("serve", env=SECRETS).flat
     roots.comes_back_from(roots.state()["pid"])
@@ -137,6 +166,7 @@ def test_after_a_power_cut_it_waits_for_the_tier_and_never_serves_without_its_ke
     host.cut_power()
     host.boot()
     assert users.waits_for("its volume is not mounted")
+    eventually(lambda: answers(EXPORTER))
     assert not any(host.path(NVME).iterdir())
     mount(host)
     eventually(users.is_up)
@@ -144,6 +174,7 @@ def test_after_a_power_cut_it_waits_for_the_tier_and_never_serves_without_its_ke
 
 
 def test_after_a_clean_reboot_a_stored_key_serves_and_a_service_that_opted_out_stays_down(host, users, roots):
+    assert "would stay down after a reboot, since its API key" in roots.run("audit", status=2).flat
     roots.run("serve", env=SECRETS, store_api_key=True)
     (file,) = on_disk(host, SECRETS["VLLM_API_KEY"])
     assert file.stat().st_mode & 0o777 == 0o600
