@@ -135,7 +135,7 @@ lab-test-smoke lab-test-poc lab-test-operate lab-test-refusals lab-test-probe_jo
 lab-test-aap lab-test-shared_cluster: lab-test-%:
 	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/cluster/test_$*.py'
 lab-test-real_vllm: $(REAL_VLLM)
-	$(IN_LAB) $(VLLM_RELEASES:%=--vllm %) '$(NEWEST)/pytest -n 0 tests/cluster/test_real_vllm.py tests/cluster/test_discover.py'
+	$(IN_LAB) $(VLLM_RELEASES:%=--vllm %) '$(NEWEST)/pytest -n 0 tests/cluster/test_real_vllm.py tests/cluster/test_discover.py tests/cluster/test_watch.py'
 lab-test-host:
 	$(IN_LAB) '$(OLDEST)/pytest -n 0 tests/host'
 lab-test-empty:

@@ -22,6 +22,17 @@ from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier impo
 HERE = ("-n", "kvtier-serving")
 NVME = {"name": "nvme", "storage_class": "lvms-kvtier-nvme", "size": "1Gi"}
 LIMIT, FILE_BYTES = 2**24, 2**16
+# In a server's container. It pauses the evictors, and backdates their last turn, which saves waiting for minutes.
+STOP_EVICTING = """
+import contextlib, json, os, pathlib, signal, time
+for process in pathlib.Path("/proc").glob("[0-9]*"):
+    with contextlib.suppress(OSError):
+        if "kvtier._tier.evictor" in (process / "cmdline").read_text().split("\\0"):
+            os.kill(int(process.name), signal.SIGSTOP)
+time.sleep(1)
+file = pathlib.Path("/kvtier/run/eviction-cephfs.json")
+file.write_text(json.dumps({**json.loads(file.read_text()), "evicted_at": time.time() - 600}))
+"""
 
 
 def objects(kind, *selector):
@@ -270,6 +281,33 @@ def test_purge_needs_an_opt_in_and_leaves_no_block(site):
     assert [(each["files_erased"] > 16, each["files_left"]) for each in record["volumes"].values()] == [(True, 0)]
     (kept,) = objects("configmaps", "-lkvtier.offload/purged")
     assert json.loads(kept["data"]["record.json"]) == record
+
+
+def test_after_a_switch_to_the_evicting_tier_nothing_is_scheduled_and_its_eviction_is_audited(site):
+    settings = {"results_dir": site["results_dir"]}
+    succeed("serve", arm="cpu+nvme+cephfs", tiers=[NVME, *site["tiers"]], file_tier="evicting", retention_age="3d")
+    (pod,), left = servers(), shared_volume() / "trash-of-a-killed-run"
+    left.mkdir()
+    assert stop("operate", "kvtier_retention_age is 3 days", retention_age="1d", **settings) == []
+    succeed("operate", **settings)
+    assert "retention" not in kubectl("get", "cronjobs,roles,rolebindings,sa", *HERE, "-oname")
+    assert "changed=0" in succeed("operate", **settings).stdout
+    assert (list(servers()), left.exists()) == ([pod], False)
+    rules = json.dumps(objects("prometheusrules"))
+    assert ("KVTierEvictionStopped" in rules, "KVTierRetentionNotRunning" in rules) == (True, False)
+
+    # It has drifted from its run, by now.
+    stop("audit", "FAIL configuration", "pass retention", "pass monitoring")
+    kubectl("exec", pod, *HERE, "-c", "main", "--", "python3", "-c", STOP_EVICTING)
+    stop("audit", "FAIL retention", f"Eviction has stopped in tier cephfs of Pod kvtier-serving/{pod}")
+
+
+def test_a_volume_that_no_evictor_has_is_erased_by_a_schedule_that_can_restart_nothing(site):
+    volume = shared_volume()
+    succeed("serve", arm="cpu+nvme", tiers=[NVME])
+    assert blocks(volume)
+    succeed("operate", results_dir=site["results_dir"], retention_mode="now", retention_interval="12h")
+    assert (blocks(volume), "pods/eviction" in json.dumps(objects("roles"))) == ([], False)
 
 
 def test_removing_the_service_removes_all_that_operated_it(site):
