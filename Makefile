@@ -19,7 +19,7 @@ $(foreach name,$(GIVEN),$(eval override $(name) := $$(value $(name)))$(eval expo
 settings = $(foreach name,$(1),-e '{"$(name)": "{{ lookup(\"env\", \"$(name)\") }}"}')
 
 .PHONY: help setup test test-all quick lint sanity unit integration monitoring doubles host molecule own-cluster
-.PHONY: unit-newest unit-oldest integration-newest integration-oldest cluster bench kernels generate lock clean
+.PHONY: unit-newest unit-oldest integration-newest integration-oldest cluster bench soak kernels generate lock clean
 
 help:  ## List the targets
 	@awk -F':.*## ' '/^[a-z_-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -145,14 +145,19 @@ lab-test-killed:
 lab-test-itself:
 	$(NEWEST)/pytest -n 0 tests/lab
 
-bench: setup $(REAL_VLLM)  ## Print the accuracy, speed and restore figures that the docs quote
+bench: setup $(REAL_VLLM)  ## Print the accuracy, speed, restore and eviction figures that the docs quote
 	@.venv/bin/python tests/bench_restores.py
+	@.venv/bin/python tests/bench_tier.py
 	@.venv/bin/python ../shared/tools/score.py ../shared/data/benchmarks/cases.json
 	@.venv/bin/python tests/bench_accuracy.py
 	@.venv/bin/python tests/bench_import.py
 	@.venv/bin/python tests/bench_fit.py
 	@.venv/bin/python tests/bench.py
 	@.venv/bin/python tests/bench_plans.py
+	@if why=$$($(MAKE) --silent lab-check 2>&1); then $(MAKE) --silent soak; else echo "Left out: the soak. $$why"; fi
+
+soak: lab-setup $(REAL_VLLM)  ## The evicting tier under load and faults, on the lab's XFS and CephFS
+	@$(IN_LAB) '.venv/bin/python tests/bench_tier.py soak'
 
 generate: .venv/ready  ## Rewrite the argument specs and the settings reference
 	.venv/bin/python tools/generate.py

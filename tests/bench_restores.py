@@ -59,7 +59,7 @@ class Restorer:
         self._server, self._prompt = vllm.server, token_ids(str(tokens), tokens + 1, models.VOCABULARY)
         self.files, earlier = vllm.service.model.geometry.files_stored(tokens), len(vllm.files())
         self._server.complete(self._prompt, 1)
-        (root,) = Path(vllm.service.tiers[0].path).glob("*/*")
+        (root,) = Path(vllm.service.tiers[0].path).glob("*/model-*")
         TierFiles(root, self._nudge).settle(earlier + self.files)
 
     def _nudge(self):

@@ -1,4 +1,4 @@
-"""The evicting tier's figures: bench_tier.py [restores] [evictor] [soak]. The soak needs the lab: `make bench`."""
+"""The evicting tier's figures: bench_tier.py [restores] [writes] [memory]. `make soak` runs its soak in the lab."""
 
 import errno
 import hashlib
@@ -31,13 +31,16 @@ for _file in range(2000):
     blake3.blake3(content).digest()
 print((time.process_time() - began) / (2000 * len(content) / 1e9))
 """
-TURNS = """
-import re, sys
+# A turn sees nothing outside its own folders, so one full hash folder that moves ahead of the hand stands for all.
+ROUND = """
+import os, re, sys
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier import evictor, limits
-turns = evictor.Evictor(limits.Eviction("disk", sys.argv[1], "", 1e6, 2**20, None), 1, "one")
-for _turn in range(4):
-    turns.turn()
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+folder, rank, files = sys.argv[1:]
+turns, held = evictor.Evictor(limits.Eviction("disk", folder, "", 1e6, 2 * int(files), None), 1, "one"), 0
+for number in range(4096):
+    held = turns.turn().held_bytes
+    os.rename(f"{folder}/{rank}/{number:03x}", f"{folder}/{rank}/{number + 1:03x}")
+print(held, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
@@ -94,7 +97,7 @@ def write_rate(folder, size, file_bytes, files):
     return written / (time.monotonic() - began), 1 - written / (2 * files)
 
 
-def evictor():
+def writes():
     file_bytes, files, rates = 2**20, 2048, {}
     for name, size in [("no limit", 2**40), ("full", files * file_bytes)] * 3:
         with tempfile.TemporaryDirectory(dir=DISK, ignore_cleanup_errors=True) as scratch:
@@ -103,17 +106,19 @@ def evictor():
     skipped = max(share for _rate, share in rates["full"])
     print(f"A full tier writes {full:,.0f} files of 1 MiB a second, {full / free:.2f} times as many as one with room.")
     print(f"It skipped {skipped:.1%} of them.")
-    # A turn sees nothing outside its own folders, so only the first few are filled.
+
+
+def memory():
     for total in (10**6, 10**7):
         with tempfile.TemporaryDirectory(dir=DISK) as scratch:
-            for number in range(4 * total // 4096):
-                name = f"{number % 4:03x}{hashlib.sha256(b'%d' % number).hexdigest()[3:]}"
-                (leaf := Path(scratch, RANK, name[:3], f"{name[3:5]}_g0")).mkdir(parents=True, exist_ok=True)
+            for number in range(total // 4096 + 1):
+                name = hashlib.sha256(b"%d" % number).hexdigest()
+                (leaf := Path(scratch, RANK, "000", f"{name[3:5]}_g0")).mkdir(parents=True, exist_ok=True)
                 (leaf / f"{name}.bin").write_bytes(b"x")
-            peak = int(subprocess.check_output([sys.executable, "-c", TURNS, scratch]))
-        print(
-            f"With folders as full as in a tier of {total:,} files, the evictor's peak memory is {peak / 1024:.1f} MiB."
-        )
+            seen, peak = map(
+                int, subprocess.check_output([sys.executable, "-c", ROUND, scratch, RANK, str(total)]).split()
+            )
+        print(f"In a round of {seen:,} files, the evictor's peak memory is {peak / 1024:.1f} MiB.", flush=True)
 
 
 @contextmanager
@@ -170,5 +175,5 @@ def soaks():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("restores", "evictor"):
-        {"restores": restores, "evictor": evictor, "soak": soaks}[part]()
+    for part in sys.argv[1:] or ("restores", "writes", "memory"):
+        {"restores": restores, "writes": writes, "memory": memory, "soak": soaks}[part]()

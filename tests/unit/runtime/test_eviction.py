@@ -99,6 +99,14 @@ def test_the_least_recently_used_go_first_across_models_and_generations_with_the
     assert [path for path in tmp_path.rglob("*") if path.is_dir() and not any(path.iterdir())] == []
 
 
+def test_an_evictor_that_starts_takes_nothing_from_a_tier_with_room(tmp_path):
+    files = {lay(path_of(tmp_path, n)) for n in range(250)}
+    for first in sorted(int(path.parents[1].name, 16) for path in files)[::50]:
+        (tmp_path / HAND).write_text(f"[{first}, {{}}]")
+        one_round(Evictor(eviction(tmp_path, 500), SIZE, "a"))
+    assert held(tmp_path) == files
+
+
 def test_age_counts_from_writing_and_a_draft_is_left_to_its_writer_for_a_while(tmp_path):
     ages = {"new": 0.8 * DAY, "due": 0.95 * DAY, "overdue": 2 * DAY, "of a wrong clock": -2 * DAY}
     files = {name: lay(path_of(tmp_path, n), age=age) for n, (name, age) in enumerate(ages.items())}
@@ -182,13 +190,21 @@ def test_any_flipped_bit_and_any_file_in_anothers_place_is_a_miss(tmp_path):
         assert not blocks.read(str(path), into)
 
 
+def fail(code):
+    def call(*_arguments):
+        raise OSError(code, os.strerror(code))
+
+    return call
+
+
+def test_a_file_that_cannot_be_read_is_a_miss_and_is_written_again(tmp_path, monkeypatch):
+    with tier(tmp_path) as blocks:
+        monkeypatch.setattr(os, "readv", fail(errno.EIO))
+        assert not blocks.read(str(path_of(tmp_path, -1)), memoryview(bytearray(SIZE)))
+        assert blocks.keep(str(path_of(tmp_path, -1)), CONTENT, 0) == SIZE
+
+
 def test_a_failed_write_leaves_nothing_and_a_filesystem_with_no_attributes_is_refused(tmp_path, monkeypatch):
-    def fail(code):
-        def call(*_arguments):
-            raise OSError(code, os.strerror(code))
-
-        return call
-
     with tier(tmp_path) as blocks:
         monkeypatch.setattr(os, "setxattr", fail(errno.ENOSPC))
         assert blocks.keep(str(path_of(tmp_path, 0)), CONTENT, 0) is None

@@ -59,6 +59,12 @@ class Blocks:
         LOG.error("block I/O failed: %s", cause)
         return False
 
+    def _drop(self, path: str, counter: str, cause: object) -> bool:
+        """Left there, it would count as used at each miss, and never be written again."""
+        with suppress(OSError):
+            os.unlink(path)
+        return self._failed(counter, cause)
+
     def _is_sound(self, file: int, path: str, content: memoryview) -> bool:
         try:
             return os.getxattr(file, CHECKSUM) == self._checksum(path, content)
@@ -77,11 +83,9 @@ class Blocks:
                 os.close(file)
         except OSError as error:
             # A file that another node has removed may be stale, not missing.
-            return error.errno not in (errno.ENOENT, errno.ESTALE) and self._failed("io_errors", error)
+            return error.errno not in (errno.ENOENT, errno.ESTALE) and self._drop(path, "io_errors", error)
         if not is_sound:
-            with suppress(OSError):
-                Path(path).unlink()
-            return self._failed("damaged", f"{path} was damaged, and is removed")
+            return self._drop(path, "damaged", f"{path} was damaged, and is removed")
         self.budget.count("restored")
         return True
 

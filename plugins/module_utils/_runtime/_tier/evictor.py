@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import fcntl
 import json
+import math
 import os
 import sys
 import time
@@ -26,7 +27,7 @@ from .listing import FOLDERS, File, Listing
 
 HAND = "eviction-hand"
 # Enough for a turn's oldest files to be about the tier's oldest.
-_TURN_FILES = 256
+_TURN_FILES, _FEWEST_TURN_FILES = 256, 64
 # Of the limit: what the servers together may have in hand before they stop asking. They can have twice that.
 _AHEAD_SHARE = 0.04
 # A long prompt's worth. It also bounds what a turn can find in a tier that was empty at the last.
@@ -122,7 +123,9 @@ class Evictor:
         # The hand comes to folders when they are at their fullest.
         limit = min(self._eviction.limit(usage.f_blocks * usage.f_frsize), (held + room) / (KEPT_SHARE + ROUND_SHARE))
         limit = limit if limit >= _FEWEST_FILES * self._file_bytes else 0
-        kept, counts = self._trim(files, KEPT_SHARE * limit * part)
+        # A new evictor's first runs are short, and their share of a small limit may be less than one hot file.
+        is_sample = len(files) >= _FEWEST_TURN_FILES or part == 1
+        kept, counts = self._trim(files, KEPT_SHARE * limit * part if is_sample else math.inf)
         self._listing.prune(leaves, kept)
         self._held += ((held + sum(file.size for file in kept) / part) / 2 - self._held) * max(part, 0.1)
         self._unseen -= self._width
