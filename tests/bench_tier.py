@@ -23,7 +23,7 @@ from ansible_collections.kvtier.offload.tests.vllm import models, soak
 from ansible_collections.kvtier.offload.tests.vllm.running import RELEASES, ROOT, program, running, tiny_service
 
 DISK, RANK = ROOT / ".tools", f"model-{'0' * 16}/model_r0"
-ROUNDS, TIMES, AGE = 12, 20, 60
+ROUNDS, TIMES, AGE = 12, 20, 120
 CHECKSUM = """
 import blake3, time
 content, began = bytes(range(256)) * 2**13, time.process_time()
@@ -147,33 +147,40 @@ def over_quota(folder):
         os.setxattr(folder, "ceph.quota.max_bytes", b"0")
 
 
-def soak_on(release, filesystem, replicas, filled):
-    place = os.environ[f"LAB_{filesystem.upper()}"]
-    with tempfile.TemporaryDirectory(dir=DISK) as scratch, tempfile.TemporaryDirectory(dir=place) as tier:
-        with soak.serving(release, Path(scratch), tier, replicas, retention_size="32Mi") as servers:
+# The lab's CephFS is in user space, and takes many times as long for a file. So it has the harder run alone.
+PLACES = {"XFS": (1, "32Mi", (False, True), filled_by_another), "CephFS": (2, "16Mi", (True,), over_quota)}
+
+
+def soak_on(release, filesystem):
+    (replicas, size, runs, filled), misses = PLACES[filesystem], []
+    name, place = f"{release}, {filesystem}, {replicas}", os.environ[f"LAB_{filesystem.upper()}"]
+    with tempfile.TemporaryDirectory(dir=DISK) as scratch, tempfile.TemporaryDirectory(dir=place) as tiers:
+        serving = partial(soak.serving, release, Path(scratch), replicas=replicas, retention_size=size)
+        with serving(tier := f"{tiers}/size") as servers:
             load = soak.Soak(servers, tier)
-            results = {"none": load.run(TIMES), "all": load.run(TIMES, True, partial(filled, tier))}
-        with soak.serving(release, Path(scratch), tier, replicas, age=AGE, retention_size="32Mi") as servers:
-            # What the first servers left is older, and goes in the first round.
-            time.sleep(AGE / 4)
-            oldest = soak.oldest_seconds(servers, tier, 1.5 * AGE)
-    for faults, result in results.items():
-        cells = f"{result.written:.0f}", f"{result.peak:.2f}", f"{result.hit_ratio:.1%}", result.wrong
-        harms = ", ".join(f"{count} {name}" for name, count in result.faults.items()) or faults
-        row(f"{release}, {filesystem}, {replicas}", harms, *cells, f"{result.slowest_seconds:.1f}", f"{oldest:.0f}")
-    return [miss for result in results.values() for miss in result.misses()] + ["a file was too old"] * (oldest > AGE)
+            for has_faults in runs:
+                result = load.run(TIMES, has_faults, partial(filled, tier) if has_faults else None)
+                harms = ", ".join(f"{count} {name}" for name, count in result.faults.items()) or "none"
+                cells = f"{result.written:.0f}", f"{result.peak:.2f}", f"{result.hit_ratio:.1%}", result.wrong
+                row(name, harms, *cells, f"{result.slowest_seconds:.1f}", f"{result.skipped:.0%}")
+                misses += result.misses()
+        with serving(tier := f"{tiers}/age", age=AGE) as servers:
+            oldest = soak.oldest_seconds(servers, tier, 1.2 * AGE)
+    print(f"{name}: with an age limit of {AGE} s, the oldest file was {oldest:.0f} s old.", flush=True)
+    return misses + ["a file was too old"] * (oldest > AGE)
 
 
-def soaks():
+def soaks(filesystems=PLACES):
     """A server that died, or a request that hung, would raise."""
-    sizes = "Written / limit", "Peak / limit", "Hot set's hits", "Wrong", "Slowest, s", f"Oldest of {AGE} s"
+    sizes = "Written / limit", "Peak / limit", "Hot set's hits", "Wrong", "Slowest, s", "Stores skipped"
     heading("vLLM, filesystem, replicas", "Faults", *sizes)
-    places = [("XFS", 1, filled_by_another), ("CephFS", 2, over_quota)]
     releases = os.environ.get("VLLM_RELEASES", "").split() or RELEASES
-    if misses := [miss for place in places for release in releases for miss in soak_on(release, *place)]:
+    if misses := [miss for place in filesystems for release in releases for miss in soak_on(release, place)]:
         sys.exit(f"The soak fell short: {'; '.join(misses)}.")
 
 
 if __name__ == "__main__":
+    parts = {"restores": restores, "writes": writes, "memory": memory, "soak": soaks}
+    parts |= {f"soak-{name}": partial(soaks, [name]) for name in PLACES}
     for part in sys.argv[1:] or ("restores", "writes", "memory"):
-        {"restores": restores, "writes": writes, "memory": memory, "soak": soaks}[part]()
+        parts[part]()

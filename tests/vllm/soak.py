@@ -11,6 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 
@@ -30,6 +31,7 @@ CLIENTS = 4
 def serving(release, folder, tier, replicas=1, config=models.FULL, age=None, **settings):
     """Servers that share one evicting tier. The age may be shorter than the setting allows."""
     small = {"tensor_parallel": 1, "max_context": 1024, "cpu_size": "4Mi", "block_size": FILE_TOKENS, **settings}
+    Path(tier).mkdir(exist_ok=True)
     tiers = [{"name": "disk", "path": str(tier), "shared": True}]
     service = tiny_service(release, config, folder, file_tier="evicting", tiers=tiers, **small)
     service = replace(service, settings=replace(service.settings, retention_age=age or service.settings.retention_age))
@@ -53,10 +55,13 @@ def counts(servers):
 
 def block_files(tier):
     """With drafts, and with what `stat` says of each."""
-    for parent, _folders, names in os.walk(tier):
-        for path in (Path(parent, name) for name in names if ".bin" in name):
-            with suppress(FileNotFoundError):
-                yield path, path.stat()
+    with suppress(FileNotFoundError), os.scandir(tier) as entries:
+        for entry in entries:
+            if ".bin" in entry.name:
+                with suppress(FileNotFoundError):
+                    yield Path(entry), entry.stat()
+            elif entry.is_dir():
+                yield from block_files(entry)
 
 
 def evictors(vllm):
@@ -96,6 +101,10 @@ class Result:
     def hit_ratio(self):
         return sum(self.hits) / len(self.hits)
 
+    @property
+    def skipped(self):
+        return self.counts["skipped"] / (self.counts["skipped"] + self.counts["stored"])
+
     def misses(self):
         """What falls short of the tier's promises. A request that fails or hangs has raised already."""
         promises = {
@@ -114,12 +123,16 @@ class Soak:
         self._asked_at = dict.fromkeys(self._hot, 0)
         self._result, self._ended = Result(), threading.Event()
         for name in self._hot:
-            self._ask(servers[0], name)
-            servers[0].wait_for("store a hot prompt", lambda: len(self._new_files()) == PROMPT_FILES, 120)
-            self._files |= dict.fromkeys(self._new_files(), name)
+            servers[0].wait_for("store a hot prompt", partial(self._is_stored, name), 120)
 
-    def _new_files(self):
-        return {path for path, _found in block_files(self._tier) if path.suffix == ".bin"} - set(self._files)
+    def _is_stored(self, name):
+        """It asks again, since a slow start of the evictor costs stores."""
+        self._ask(self._servers[0], name)
+        time.sleep(0.1)
+        new = {path for path, _found in block_files(self._tier) if path.suffix == ".bin"} - set(self._files)
+        if len(new) == PROMPT_FILES:
+            self._files |= dict.fromkeys(new, name)
+        return len(new) == PROMPT_FILES
 
     def _ask(self, vllm, name):
         tokens, began = PROMPT_FILES * FILE_TOKENS, time.monotonic()
@@ -156,18 +169,19 @@ class Soak:
 
     def _kill_an_evictor(self, chance):
         for pid in evictors(chance.choice(self._servers)):
-            os.kill(pid, signal.SIGKILL)
-            self._result.faults["evictors killed"] += 1
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+                self._result.faults["evictors killed"] += 1
 
     def _watch(self, times, has_faults, filled, clients):
         chance, result, before, steps = random.Random(1), self._result, counts(self._servers), 0
         with ExitStack() as full:
             while result.written < times and not any(each.done() for each in clients):
-                files = dict(block_files(self._tier))
+                began, files = time.monotonic(), dict(block_files(self._tier))
                 result.peak = max(result.peak, sum(found.st_size for found in files.values()) / self._limit)
                 result.counts = counts(self._servers) - before
                 result.written = result.counts["stored"] * FILE_BYTES / self._limit
-                if has_faults and result.written > steps / 2:
+                while has_faults and result.written > steps / 2:
                     steps += 1
                     self._harm(chance, [path for path in files if path.suffix == ".bin"])
                     if steps % 4 == 0:
@@ -177,7 +191,8 @@ class Soak:
                     full.enter_context(filled())
                 if result.faults["disk filled"] and time.monotonic() > until:
                     full.close()
-                time.sleep(0.3)
+                # On CephFS, listing all the time would take most of what the filesystem can do.
+                time.sleep(max(0.3, 2 * (time.monotonic() - began)))
 
     def run(self, times, has_faults=False, filled=None):
         """`filled` gives a context in which the disk is full."""
@@ -202,5 +217,5 @@ def oldest_seconds(servers, tier, seconds):
         for name in ("always", f"once {number}"):
             servers[number % len(servers)].server.complete(token_ids(name, tokens, models.VOCABULARY), 2)
         oldest = max([oldest, *(time.time() - found.st_mtime for _path, found in block_files(tier))])
-        time.sleep(0.3)
+        time.sleep(seconds / 80)
     return oldest

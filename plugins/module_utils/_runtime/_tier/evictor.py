@@ -26,8 +26,8 @@ from .limits import KEPT_SHARE, ROUND_SHARE, Eviction
 from .listing import FOLDERS, File, Listing
 
 HAND = "eviction-hand"
-# Enough for a turn's oldest files to be about the tier's oldest.
-_TURN_FILES, _FEWEST_TURN_FILES = 256, 64
+# Enough for a turn's oldest files to be about the tier's oldest. A small tier's turn earns little, and so lists less.
+_TURN_FILES, _SMALL_TURN_FILES = 256, 64
 # Of the limit: what the servers together may have in hand before they stop asking. They can have twice that.
 _AHEAD_SHARE = 0.04
 # A long prompt's worth. It also bounds what a turn can find in a tier that was empty at the last.
@@ -124,14 +124,15 @@ class Evictor:
         limit = min(self._eviction.limit(usage.f_blocks * usage.f_frsize), (held + room) / (KEPT_SHARE + ROUND_SHARE))
         limit = limit if limit >= _FEWEST_FILES * self._file_bytes else 0
         # A new evictor's first runs are short, and their share of a small limit may be less than one hot file.
-        is_sample = len(files) >= _FEWEST_TURN_FILES or part == 1
+        is_sample = len(files) >= _SMALL_TURN_FILES / 2 or part == 1
         kept, counts = self._trim(files, KEPT_SHARE * limit * part if is_sample else math.inf)
         self._listing.prune(leaves, kept)
         self._held += ((held + sum(file.size for file in kept) / part) / 2 - self._held) * max(part, 0.1)
         self._unseen -= self._width
-        self._width = max(1, min(self._width * _TURN_FILES // max(len(files), 1), 2 * self._width, FOLDERS))
         round_seconds = _HURRIED_ROUND_SECONDS if room < 0 and files else self._eviction.age / _ROUNDS_PER_AGE
         ahead = min(_AHEAD_SHARE * limit / self._servers, _MOST_AHEAD_FILES * self._file_bytes)
+        wanted = min(max(int(ahead / ROUND_SHARE / self._file_bytes), _SMALL_TURN_FILES), _TURN_FILES)
+        self._width = max(1, min(self._width * wanted // max(len(files), 1), 2 * self._width, FOLDERS))
         errors = self._listing.errors
         return Turn(
             hand=self._hand / FOLDERS,
