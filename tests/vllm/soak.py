@@ -145,7 +145,11 @@ class Soak:
             self._asked_at[name] = began
 
     def _client(self):
-        while not self._ended.is_set():
+        """It backs off while stores are skipped, or slow storage would do little but serve its lookups."""
+        pause = skipped = 0
+        while not self._ended.wait(pause):
+            before, skipped = skipped, counts(self._servers)["skipped"]
+            pause = min(2 * pause + 0.2, 15) if skipped > before else 0.7 * pause
             number = next(self._numbers)
             # Each hot prompt goes to the replicas in turn.
             vllm = self._servers[(number + number // len(self._hot)) % len(self._servers)]
@@ -192,7 +196,7 @@ class Soak:
                 if result.faults["disk filled"] and time.monotonic() > until:
                     full.close()
                 # On CephFS, listing all the time would take most of what the filesystem can do.
-                time.sleep(max(0.3, 2 * (time.monotonic() - began)))
+                time.sleep(max(0.3, 4 * (time.monotonic() - began)))
 
     def run(self, times, has_faults=False, filled=None):
         """`filled` gives a context in which the disk is full."""
