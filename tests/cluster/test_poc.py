@@ -4,9 +4,10 @@ import json
 import os
 import ssl
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from http.client import HTTPSConnection
+from http.client import HTTPException, HTTPSConnection
 
 import pytest
 from cluster.test_operate import Client, fetch
@@ -51,25 +52,30 @@ def crash_a_server_and_see_it_come_back():
 
 
 @contextmanager
-def long_requests():
-    """Through the gateway, each longer than the lab's pause before a stop. One that fails raises at the end."""
+def long_requests(*seconds):
+    """Through the gateway, from a client for each length. One that fails in under 40 s raises at the end."""
     client, ended = Client(), threading.Event()
 
-    def ask(seed):
-        answered = 0
+    def ask(tokens):
         while not ended.is_set():
-            body = {"prompt": [seed, answered % 256], "max_tokens": 400 + 100 * seed}
-            assert json.loads(fetch(client.url, body, **client.headers))["usage"]["completion_tokens"] >= 400
-            answered += 1
-        return answered
+            body, began = {"prompt": [1, 2], "max_tokens": tokens}, time.monotonic()
+            try:
+                assert json.loads(fetch(client.url, body, **client.headers))["usage"]["completion_tokens"] == tokens
+                answered.add(tokens)
+            except (OSError, HTTPException):
+                if time.monotonic() - began < 40:
+                    raise
 
-    with ThreadPoolExecutor(4) as pool:
-        asking = [pool.submit(ask, seed) for seed in range(4)]
+    # The fake takes 10 ms for a token.
+    lengths, answered = [100 * each for each in seconds], set()
+    with ThreadPoolExecutor(len(lengths)) as pool:
+        asking = pool.map(ask, lengths)
         try:
             yield
         finally:
             ended.set()
-        assert min(each.result() for each in asking) > 1
+        list(asking)
+    assert answered == set(lengths)
 
 
 @pytest.fixture(scope="module")
@@ -143,14 +149,14 @@ def test_a_production_service_changes_only_with_an_opt_in_and_goes_back():
     assert stop("serve", "kvtier_allow_downtime", **{**change, "allow_downtime": False, "environment": "poc"}) == []
     assert server_pods() == first
 
-    with long_requests():
+    with long_requests(2, 5, 7, 30):
         succeed("serve", **change)
     assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [False, False]
     succeed("serve", service_state="previous", allow_downtime=True)
     assert ["cpu_bytes_to_use" in spec for spec in server_pods().values()] == [True, True]
     before, back = server_pods(), "previous spec is serving again"
     bad_disk = {"arm": "cpu+nvme", "vllm_env": {"FAKE_VLLM_BAD_DISK": "1"}}
-    with long_requests():
+    with long_requests(2, 4, 5, 7):
         stop("serve", "unrecognized arguments: --nonsense", back, **{**change, "vllm_args": "--nonsense"})
         assert len(before.keys() & server_pods().keys()) == 1, "the second replica was never stopped"
         stop("serve", "tier nvme did not restore", back, **change | bad_disk)
