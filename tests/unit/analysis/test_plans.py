@@ -15,7 +15,10 @@ from hypothesis import strategies as st
 from log_support import imported
 
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.assessment import assess
-from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.inputs import with_logged_load
+from ansible_collections.kvtier.offload.plugins.module_utils._analysis.assessment.inputs import (
+    read_inputs,
+    with_logged_load,
+)
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.report.table import plans_csv
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results.figures import schema
 from ansible_collections.kvtier.offload.plugins.module_utils._analysis.results.gather import gather
@@ -329,7 +332,16 @@ def test_with_no_peak_the_report_says_whether_today_covers_what_was_observed(sea
     search(current=current, gpus_owned=None, peak_concurrency=None)
     publish(tmp_path / "run", check_mode=False)
     report = (tmp_path / "run/report.md").read_text()
-    assert ("you need no change" in report, "**To buy:** No GPUs." in report) == (is_enough, True)
+    assert ("you need no change" in report, "unless you have them" in report) == (is_enough, False)
+
+
+def test_a_cache_that_is_smaller_than_estimated_today_is_smaller_in_every_plan(checked):
+    current = {"tensor_parallel": 4, "replicas": 1, "gpu_kv_tokens": 200_000}
+    caches = {
+        (each.setup.tensor_parallel, each.setup.kv_cache_dtype): each.model.headroom.kv_tokens
+        for each in read_inputs(checked(current=current)).variants
+    }
+    assert (caches[4, "auto"], caches[4, "fp8"]) == (200_000, pytest.approx(400_000, rel=0.01))
 
 
 def test_a_small_trace_never_gives_a_firm_verdict(search, tmp_path):

@@ -82,6 +82,17 @@ def current_variant(given: Variant) -> Variant | None:
     return found
 
 
+def _like(today: Variant, variant: Variant) -> Variant:
+    """What each GPU lacks today against our estimate, it lacks in any plan. Otherwise every change would gain that."""
+    seen, room, ours, theirs = today.model.headroom, variant.model.headroom, variant.setup, today.setup
+    if (seen.basis, room.basis) != ("stated", "estimated") or (ours.model, ours.gpu) != (theirs.model, theirs.gpu):
+        return variant
+    lacking = (seen.usable_bytes - seen.weight_bytes - seen.working_bytes - seen.kv_bytes) / theirs.tensor_parallel
+    tokens = max(1, round(room.kv_tokens * (1 - lacking * ours.tensor_parallel / room.kv_bytes)))
+    context = variant.model.geometry.max_context
+    return _sized(replace(variant.settings, gpu_kv_tokens=tokens, max_context=context), variant.model.source)
+
+
 def variants(given: Variant, cases: Sequence[tuple[Settings, ModelSource]]) -> list[Variant]:
     """Those that hold the context of the settings as given, so that all get the same traffic."""
     settings, found = given.settings, dict[Setup, Variant]()
@@ -97,8 +108,11 @@ def variants(given: Variant, cases: Sequence[tuple[Settings, ModelSource]]) -> l
             variant = _sized(replace(case, tensor_parallel=gpus, kv_cache_dtype=dtype, max_context=context), source)
             if variant.model.headroom.fits:
                 found.setdefault(variant.setup, variant)
-    for variant in filter(None, [given, current_variant(given)]):
-        found[variant.setup] = variant
+    found[given.setup] = given
+    if today := current_variant(given):
+        corrected = {setup: _like(today, each) for setup, each in found.items()}
+        found = {given.setup: given} | {setup: each for setup, each in corrected.items() if each.model.headroom.fits}
+        found[today.setup] = today
     return list(found.values())
 
 

@@ -24,7 +24,7 @@ _BASES = {
 _WORKLOADS = {
     "site": "this site's own traffic",
     "public": "not known to be this site's traffic",
-    "synthetic": "made up",
+    "synthetic": "generated",
 }
 
 

@@ -14,7 +14,7 @@ from ..simulator.verdict import THROUGHPUT_MARGIN
 from . import plan_words
 from .figures import Choice, Purchase, Recommendation
 from .naming import arm_words, sessions, span_words
-from .plan_words import money, short_name
+from .plan_words import about, money, short_name
 from .purchase import doubts, purchase, slo_words
 
 # How many of the leading plans get settings for a proof of concept.
@@ -109,6 +109,15 @@ def _buying(results: Assessment, buying: Purchase, owned: int) -> str:
     return f"{have} {words.plural(owned, 'GPU')} should be enough, but measure before you count on it."
 
 
+def _no_need(results: Assessment) -> str | None:
+    """With no peak, the plan that serves most leads, whether or not anyone needs it."""
+    seen = results.settings.current and results.settings.current.observed
+    today = next((plan for plan in results.plans[1:] if plan.is_current), None)
+    if not (seen and today and today.capacity_range[0] >= seen.concurrency):
+        return None
+    return f"But today's set-up covers the {seen.concurrency:,} observed, so if that was your peak, you need no change."
+
+
 def _headline(results: Assessment, search: Search, buying: Purchase | None) -> str:
     leader = results.plans[0]
     action, verb = _action(results, leader), "serves" if leader.gpus == 1 else "serve"
@@ -120,15 +129,19 @@ def _headline(results: Assessment, search: Search, buying: Purchase | None) -> s
         fix = "Leave kvtier_replicas unset, or raise it" if search.peak else "That takes more GPUs"
         return f"No plan serves {target}{spare}: the best serves about {leader.capacity:,} in all. {fix}."
     if not search.peak:
-        first = f"{action}: {_gpus(leader)} {verb} about {sessions(results, leader.capacity)} within the SLOs."
-        return f"{first} {_against_none(results, search)}"
+        first = (
+            f"{action}: {_gpus(leader)} {verb} {about(leader)} {sessions(results, leader.capacity)} within the SLOs."
+        )
+        return f"{first} {_no_need(results) or _against_none(results, search)}"
     first = f"{action}: {_gpus(leader)} {verb} your peak of {sessions(results, search.peak)}."
     return f"{first} {_buying(results, buying, search.gpus_owned or 0) if buying else _against_none(results, search)}"
 
 
 def _brief(results: Assessment, plan: Plan) -> str:
     cost = f" for {money(plan.cost_per_month)} a month" if plan.cost_per_month is not None else ""
-    return f"{short_name(results, plan)} serves about {plan.capacity:,} on {words.plural(plan.gpus, 'GPU')}{cost}"
+    return (
+        f"{short_name(results, plan)} serves {about(plan)} {plan.capacity:,} on {words.plural(plan.gpus, 'GPU')}{cost}"
+    )
 
 
 def _with_one_fewer(results: Assessment, search: Search) -> int | None:
@@ -152,21 +165,14 @@ def sureness(results: Assessment, search: Search, sizing: Sizing) -> str:
     return f"{text} This is a prediction, not a measurement."
 
 
-def _need(results: Assessment, search: Search, today: Plan) -> str:
-    """With no peak, the plan that serves most leads, whether or not anyone needs it."""
-    seen = results.settings.current and results.settings.current.observed
-    if search.peak or not seen or today.capacity_range[0] < seen.concurrency:
-        return ""
-    return f" That covers the {seen.concurrency:,} that were observed, so if that was your peak, you need no change."
-
-
 def notable(results: Assessment, search: Search) -> Iterator[str]:
     """What a reader of the first page must also know."""
     leader = results.plans[0]
     if fp8 := better_with_fp8(results):
         yield (
-            f"An fp8 KV cache is free, and would do better: {_brief(results, fp8)}. fp8 can change answers, so check "
-            "yours, and then set kvtier_allow_fp8_cache."
+            f"An fp8 KV cache is free, and would do better: {_brief(results, fp8)}"
+            f"{f', with {plan_words.tiers_words(fp8)}' * bool(fp8.cpu_bytes)}. fp8 can change answers, so check yours, "
+            "and then set kvtier_allow_fp8_cache."
         )
     if search.ties:
         tied = [results.plans[place] for place in search.ties[:MOST_MEASURED]]
@@ -185,7 +191,7 @@ def notable(results: Assessment, search: Search) -> Iterator[str]:
         grown = plan_words.difference(results, best, leader)
         yield f"For room to grow: the same GPUs serve about {best.capacity:,} with {grown}."
     if today := next((plan for plan in results.plans[1:] if plan.is_current), None):
-        yield f"Today, {_brief(results, today)}.{_need(results, search, today)}"
+        yield f"Today, {_brief(results, today)}."
     if len({plan.model for plan in results.plans}) > 1:
         yield "Models are compared on capacity and cost alone. Whether their answers are good enough is yours to judge."
 

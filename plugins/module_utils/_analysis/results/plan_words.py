@@ -62,11 +62,12 @@ def difference(results: Assessment, plan: Plan, other: Plan) -> str:
     return ", ".join(filter(None, found))
 
 
+def about(plan: Plan) -> str:
+    return "about" if plan.bottleneck or not plan.capacity else "at least"
+
+
 def serves(results: Assessment, plan: Plan) -> str:
-    amount = ("about " if plan.bottleneck or not plan.capacity else "at least ") + ranged(
-        plan.capacity, plan.capacity_range
-    )
-    return f"{amount} {session_noun(results)}s"
+    return f"{about(plan)} {ranged(plan.capacity, plan.capacity_range)} {session_noun(results)}s"
 
 
 def purchases(plan: Plan) -> list[str]:
@@ -108,14 +109,12 @@ def cost_words(results: Assessment, plan: Plan) -> str:
 
 def buy_words(results: Assessment, plan: Plan) -> str:
     settings, most = results.settings, max((each.ram_bytes for each in plan.nodes), default=0)
+    today = next((each for each in results.plans if each.is_current and each.gpu == plan.gpu), None)
     has_ram = settings.nodes and all(node.ram for node in settings.nodes)
     is_unchecked = plan.cpu_bytes and not plan.is_current and not has_ram
-    if bought := words.series(purchases(plan)):
-        text = f"{bought}."
-    elif settings.owned or plan.is_current:
-        text = "No GPUs." if is_unchecked else "Nothing."
-    else:
-        text = f"{words.plural(plan.gpus, 'GPU')}, unless you have them."
+    more = 0 if settings.owned else max(0, plan.gpus - (today.gpus if today else 0))
+    unless = f"{words.plural(more, 'GPU')}{' more' if today else ''}, unless you have {'them' if more > 1 else 'it'}"
+    text = f"{words.series(purchases(plan)) or (unless if more else 'No GPUs' if is_unchecked else 'Nothing')}."
     if is_unchecked:
         text += f" It takes {words.size(most)} of RAM on a node, which was not checked: set kvtier_nodes."
     if plan.worn_bytes_per_year:

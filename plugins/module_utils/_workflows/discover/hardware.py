@@ -95,8 +95,7 @@ def check_cache(site: SiteFile, model: ModelSource | None, server: Server, gpus:
     if not 1 / _FAR_OFF < estimate / server.gpu_kv_tokens < _FAR_OFF:
         site.unknown.append(
             f"Why its GPU cache holds {server.gpu_kv_tokens:,} tokens, where about {estimate:,} should fit. Check the "
-            "model, the GPU and any limit in vLLM's arguments: plans of another precision or parallelism go by the "
-            "estimate."
+            "model, the GPU and any limit in vLLM's arguments: every plan is taken to differ by as much memory."
         )
 
 
