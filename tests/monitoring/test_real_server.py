@@ -91,6 +91,8 @@ class Site:
         files = self.settled() - before
         for _other in range(6):
             self.send()
+            # Blocks that await their write are pinned, and a CPU tier that is full of them takes in nothing.
+            self.settled()
         assert sum(path.stat().st_size for path in files) == 2**20
         return sorted(files)
 
