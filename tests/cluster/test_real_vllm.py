@@ -109,12 +109,13 @@ def test_the_reports_manifests_are_accepted_and_serve(tmp_path):
         "image": image,
         "command": ["vllm", "serve"],
         "args": ["/tmp/model", "--load-format", "dummy", "--skip-tokenizer-init", "--max-model-len", "64"],
-        "env": [{"name": "USER", "value": "vllm"}],
-        "volumeMounts": [{"name": "model", "mountPath": "/tmp/model"}],
+        "env": [{"name": "USER", "value": "vllm"}, {"name": "HOME", "value": "/tmp"}],
+        "volumeMounts": [{"name": "tmp", "mountPath": "/tmp"}, {"name": "model", "mountPath": "/tmp/model"}],
         "readinessProbe": {"httpGet": {"path": "/health", "port": 8000}, "periodSeconds": 2},
         "securityContext": CONTAINER_SECURITY,
     }
-    pod = {"containers": [theirs], "volumes": [{"name": "model", "configMap": {"name": "model"}}]}
+    volumes = [{"name": "tmp", "emptyDir": {}}, {"name": "model", "configMap": {"name": "model"}}]
+    pod = {"containers": [theirs], "volumes": volumes}
     template = {"metadata": {"labels": {"app": "theirs"}}, "spec": {**pod, "securityContext": POD_SECURITY}}
     spec = {"replicas": 0, "selector": {"matchLabels": {"app": "theirs"}}, "template": template}
     kubectl("create", "configmap", "model", *HERE, f"--from-file={given['model']}/config.json")
