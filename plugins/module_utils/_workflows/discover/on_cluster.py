@@ -13,58 +13,24 @@ from functools import partial
 from ..._deploy.cluster.api import ApiError, Cluster, Forbidden
 from ..._deploy.cluster.nodes import free_on
 from ..._deploy.cluster.snapshot import ClusterSnapshot
-from ..._deploy.kserve.manifests import PRODUCT, workload_labels
+from ..._deploy.kserve.manifests import PRODUCT
+from ..._deploy.kserve.vllm_pods import Endpoint, command_of, gpus_of, names_vllm, pods_of, server_of
 from ..._inputs.metrics.scrape import Scrape, parse
 from ..._inputs.settings.site import Node
 from ..._inputs.settings.tiers import Tier
 from ..._runtime.common import words
 from ..._runtime.common.errors import UserError
-from ..._runtime.common.objects import GPU, Object, Ref, created, dig, is_ready, label_selector, labels_of, name_of, ref
+from ..._runtime.common.objects import GPU, Object, Ref, created, dig, is_ready, labels_of, name_of, ref
 from ..._runtime.common.values import size
 from .found import Found
 from .server import Server, from_api, from_arguments, from_log, from_metrics, merged
 
 _LOG_BYTES = 2**21
-_OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
-
-
-def _selector(owner: Object) -> str:
-    if owner["kind"] == "LLMInferenceService":
-        return label_selector(workload_labels(name_of(owner)))
-    if owner["kind"] == "InferenceService":
-        return label_selector({"serving.kserve.io/inferenceservice": name_of(owner), "component": "predictor"})
-    chosen = owner["spec"]["selector"]
-    terms = [
-        _OPERATORS[each["operator"]].format(each["key"], ",".join(each.get("values", ())))
-        for each in chosen.get("matchExpressions", ())
-    ]
-    return ",".join(filter(None, [label_selector(chosen.get("matchLabels", {})), *terms]))
-
-
-def _gpus(container: Object) -> int:
-    return int(dig(container, "resources", "limits", GPU, default=0))
-
-
-def _command(container: Object) -> str:
-    """With its variables filled in, by the kubelet or by a shell. Those from Secrets are never read."""
-    known = {each["name"]: each["value"] for each in container.get("env", ()) if "value" in each}
-    # vLLM's own image has `vllm serve` as its entry point.
-    line = " ".join([*container.get("command", ["serve"]), *container.get("args", ())])
-    return re.sub(r"\$[({]?(\w+)[)}]?", lambda name: known.get(name[1], name[0]), line)
-
-
-def _container(pod: Object) -> Object:
-    def likelihood(each: Object) -> tuple[int, bool]:
-        return _gpus(each), "vllm" in f"{each.get('image')} {_command(each)}"
-
-    return dict(max(pod["spec"]["containers"], key=likelihood))
 
 
 def _page(cluster: Cluster, pod: Object, path: str) -> str:
-    line = _command(_container(pod))
-    ports = [*re.findall(r"--port[= ]+(\d+)", line)[-1:], 8000]
-    scheme = "https" if re.search(r"--ssl[-_]certfile", line) else "http"
-    proxy = f"/api/v1/namespaces/{ref(pod).namespace}/pods/{scheme}:{name_of(pod)}:{ports[0]}/proxy"
+    at = Endpoint.of(pod)
+    proxy = f"/api/v1/namespaces/{ref(pod).namespace}/pods/{at.scheme}:{name_of(pod)}:{at.port}/proxy"
     # Only once: a network policy that keeps the API server out looks like an outage, and would be tried for minutes.
     return cluster._once("GET", proxy + path, None, {})
 
@@ -84,7 +50,7 @@ def _weights(owner: Object, pod: Object) -> Server:
 def _tiers(cluster: Cluster, pod: Object, roots: Sequence[str]) -> Iterator[Tier]:
     volumes = {each["name"]: each for each in pod["spec"].get("volumes", ())}
     for position, root in enumerate(roots, 1):
-        mounts = [m for m in _container(pod).get("volumeMounts", ()) if f"{root}/".startswith(_folder(m))]
+        mounts = [m for m in server_of(pod).get("volumeMounts", ()) if f"{root}/".startswith(_folder(m))]
         volume = volumes[max(mounts, key=_folder)["name"]] if mounts else {}
         name = dig(volume, "persistentVolumeClaim", "claimName")
         claim = dig(volume, "ephemeral", "volumeClaimTemplate")
@@ -104,7 +70,7 @@ def _with_nodes(found: Found, snapshot: ClusterSnapshot, pods: list[Object]) -> 
     """Others use the cluster, so a node offers only the GPUs that the service holds, and their share of its RAM."""
     held = Counter[str]()
     for pod in pods:
-        held[pod["spec"]["nodeName"]] += _gpus(_container(pod))
+        held[pod["spec"]["nodeName"]] += gpus_of(server_of(pod))
     shapes, products, unknown, spare = Counter[tuple[int, int | None]](), set(), list(found.unknown), 0
     for name, gpus in (+held).items():
         ram = None
@@ -139,10 +105,10 @@ def on_cluster(snapshot: ClusterSnapshot, target: str) -> Found:
         snapshot.require_expected_cluster()
     if not (owner := cluster.get(wanted)):
         raise UserError(f"{cluster.url} has no {wanted}. Check the name, and set kvtier_service_namespace.")
-    if not (pods := sorted(filter(is_ready, cluster.list("Pod", namespace, _selector(owner))), key=created)):
+    if not (pods := sorted(filter(is_ready, pods_of(cluster, owner)), key=created)):
         raise UserError(f"{wanted} has no pod that is ready. Run this while it serves.")
     pod, unknown = pods[-1], []
-    container, sources, pages = _container(pod), [_weights(owner, pod)], {}
+    container, sources, pages = server_of(pod), [_weights(owner, pod)], {}
     try:
         sources += [from_metrics(_scrape(cluster, pod)), from_api(partial(_page, cluster, pod))[0]]
         pages = {name_of(each): partial(_scrape, cluster, each) for each in pods}
@@ -152,13 +118,13 @@ def on_cluster(snapshot: ClusterSnapshot, target: str) -> Found:
         sources.append(from_log(cluster.log(pod, container=container["name"], limitBytes=_LOG_BYTES)))
     except ApiError as error:
         unknown.append(f"What the server's log says: {error}")
-    sources.append(from_arguments(_command(container)))
+    sources.append(from_arguments(command_of(container)))
     server = merged(sources)
-    if not (pages or server.version or "vllm" in f"{container.get('image')} {_command(container)}"):
+    if not (pages or server.version or names_vllm(container)):
         raise UserError(f"nothing in {ref(pod)} looks like vLLM. Name the service that runs the model itself.")
     # Metrics give a storage tier's type, where arguments give its directory.
     written = merged(sources[::-1])
-    gpus = _gpus(container) // ((server.engines or 1) * (server.pipeline_parallel or 1))
+    gpus = gpus_of(container) // ((server.engines or 1) * (server.pipeline_parallel or 1))
     server = replace(
         server,
         tensor_parallel=server.tensor_parallel or gpus or None,
@@ -168,7 +134,7 @@ def on_cluster(snapshot: ClusterSnapshot, target: str) -> Found:
     parts = {"prefill": "It has separate pods for prefill.", "worker": "A replica spans several pods."}
     obstacles = [why for key, why in parts.items() if dig(owner, "spec", key)]
     obstacles += [parts["worker"]] if dig(owner, "spec", "predictor", "workerSpec") else []
-    if len({_command(_container(each)) for each in pods}) > 1 and not obstacles:
+    if len({command_of(server_of(each)) for each in pods}) > 1 and not obstacles:
         unknown.append("One set-up for all pods: their arguments differ, and the newest one's are given.")
     tiers = list(_tiers(cluster, pod, server.storage or ()))
     found = Found(str(wanted), server, len(pods), pages, _labels(pods, namespace), obstacles, unknown, namespace)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ..._analysis.finding import Finding
 from ..._deploy.kserve.isolation import AUTHENTICATION, CALLERS, network_policy
 from ..._deploy.kserve.on_cluster import server_of
+from ..._deploy.kserve.vllm_pods import selects
 from ..._deploy.vllm.refusals import EXPOSING_FLAGS, EXPOSING_VARIABLES
 from ..._runtime._tier import layout
 from ..._runtime.common.objects import Object, dig, is_active, labels_of, name_of, ref
@@ -25,16 +26,6 @@ _PLATFORM = {
 _EVERYONE = ("system:authenticated", "system:authenticated:oauth", "system:unauthenticated", "system:serviceaccounts")
 # Each lets its holder start a pod, and so mount the cache.
 _WRITERS = ("admin", "edit", "cluster-admin")
-
-
-def selects(selector: Object, labels: Mapping[str, str]) -> bool:
-    def holds(rule: Object) -> bool:
-        is_in = labels.get(rule["key"]) in rule["values"] if rule.get("values") else rule["key"] in labels
-        return is_in == (rule["operator"] in ("In", "Exists"))
-
-    return selector.get("matchLabels", {}).items() <= labels.items() and all(
-        map(holds, selector.get("matchExpressions", []))
-    )
 
 
 def _specs(live: LiveService) -> list[Object]:

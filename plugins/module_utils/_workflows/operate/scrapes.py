@@ -4,24 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ..._deploy.cluster.api import Cluster
-from ..._deploy.kserve.manifests import workload_labels
-from ..._runtime.common.objects import GPU, Object, dig, is_ours, labels_of, name_of, namespace_of
-from .exposure import selects
+from ..._deploy.kserve.vllm_pods import Endpoint, pod_selector, selects
+from ..._runtime.common.objects import Object, dig, is_ours, labels_of, name_of, namespace_of
 
 # What Kubernetes makes the hashes in a pod's name of, and how much of the name it keeps before the last five.
 _HASH, _STEM_LENGTH = "[bcdfghjklmnpqrstvwxz2456789]", 58
 _POD_IP = "__meta_kubernetes_pod_ip"
-
-
-def pod_selector(owner: Object) -> Object:
-    if owner["kind"] == "LLMInferenceService":
-        return {"matchLabels": workload_labels(name_of(owner))}
-    if owner["kind"] == "InferenceService":
-        return {"matchLabels": {"serving.kserve.io/inferenceservice": name_of(owner), "component": "predictor"}}
-    return dict(owner["spec"]["selector"])
 
 
 def pod_pattern(pod: Object) -> str:
@@ -32,35 +22,11 @@ def pod_pattern(pod: Object) -> str:
     return f"{pattern}{_HASH}*-?{_HASH}{{5}}"
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    """Where a pod's vLLM listens."""
-
-    container: str
-    port: int
-    port_name: str | None
-    scheme: str
-
-    @classmethod
-    def of(cls, pod: Object) -> Endpoint:
-        def line(container: Object) -> str:
-            known = {each["name"]: each["value"] for each in container.get("env", ()) if "value" in each}
-            given = " ".join([*container.get("command", ()), *container.get("args", ())])
-            return re.sub(r"\$[({]?(\w+)[)}]?", lambda name: known.get(name[1], name[0]), given)
-
-        def likelihood(container: Object) -> tuple[bool, bool]:
-            return bool(dig(container, "resources", "limits", GPU)), "vllm" in f"{container['image']} {line(container)}"
-
-        server = max(pod["spec"]["containers"], key=likelihood)
-        port = int([8000, *re.findall(r"--port[= ]+(\d+)", line(server))][-1])
-        name = next((each.get("name") for each in server.get("ports", ()) if each["containerPort"] == port), None)
-        return cls(server["name"], port, name, "https" if re.search(r"--ssl[-_]certfile", line(server)) else "http")
-
-    def is_read_by(self, scrape: Object, port: object) -> bool:
-        """One that renames the metrics, as one of KServe's does, is no use to the queries."""
-        renames = any(each.get("targetLabel") == "__name__" for each in scrape.get("metricRelabelings", ()))
-        is_page = (scrape.get("scheme", "http").lower(), scrape.get("path", "/metrics")) == (self.scheme, "/metrics")
-        return is_page and not renames and port in (None, self.port, self.port_name)
+def _reads(endpoint: Endpoint, scrape: Object, port: object) -> bool:
+    """One that renames the metrics, as one of KServe's does, is no use to the queries."""
+    renames = any(each.get("targetLabel") == "__name__" for each in scrape.get("metricRelabelings", ()))
+    is_page = (scrape.get("scheme", "http").lower(), scrape.get("path", "/metrics")) == (endpoint.scheme, "/metrics")
+    return is_page and not renames and port in (None, endpoint.port, endpoint.port_name)
 
 
 def _pod_scrapes(monitor: Object, pod: Object) -> Iterator[tuple[Object, object]]:
@@ -86,7 +52,7 @@ def their_monitor(cluster: Cluster, pod: Object) -> Object | None:
     ]
     monitors = [(each, _pod_scrapes(each, pod)) for each in cluster.list("PodMonitor", namespace) if not is_ours(each)]
     monitors += [(each, _service_scrapes(each, services)) for each in cluster.list("ServiceMonitor", namespace)]
-    return next((each for each, scrapes in monitors if any(endpoint.is_read_by(*scrape) for scrape in scrapes)), None)
+    return next((each for each, scrapes in monitors if any(_reads(endpoint, *scrape) for scrape in scrapes)), None)
 
 
 def monitor_spec(owner: Object, pod: Object) -> Object:

@@ -15,6 +15,7 @@ from ..._deploy.cluster.changes import Changes
 from ..._deploy.cluster.removal import remove_all, service_objects
 from ..._deploy.cluster.snapshot import ClusterSnapshot
 from ..._deploy.cluster.wait import Waiter
+from ..._deploy.kserve.vllm_pods import pods_of
 from ..._deploy.monitoring.alerts import alerts
 from ..._deploy.monitoring.files import all_files, board_file, instance
 from ..._deploy.monitoring.panels import panels
@@ -25,12 +26,11 @@ from ..._inputs.settings.definitions import Settings
 from ..._inputs.settings.traffic import is_url
 from ..._runtime.common import words
 from ..._runtime.common.errors import UserError, about
-from ..._runtime.common.objects import OWNER, SERVICE, Object, Ref, is_ours, is_ready, labels_of, ref
+from ..._runtime.common.objects import OWNER, SERVICE, Object, Ref, is_ours, is_ready, ref
 from ..._runtime.common.releases import DEFAULT, release_of
 from ..discover.on_cluster import on_cluster
 from ..discover.server import NATIVE
 from . import monitors, scrapes
-from .exposure import selects
 
 # They have no samples until the first copy.
 _COPIES = ("kv_offload_store_bytes_total", "kv_offload_load_bytes_total")
@@ -117,9 +117,7 @@ def _on_cluster(snapshot: ClusterSnapshot, wait: Waiter, target: Ref) -> dict[st
     if is_ours(owner):
         raise UserError(f"{target} was made by `serve`. Unset this, and set kvtier_service_name.")
     metrics = _metrics_of(snapshot, target, wait.say)
-    pods = [
-        pod for pod in cluster.list("Pod", target.namespace) if selects(scrapes.pod_selector(owner), labels_of(pod))
-    ]
+    pods = pods_of(cluster, owner)
     service, pod = _service(settings, name, target.namespace, _scope(target, pods), metrics), max(pods, key=is_ready)
     refuse(monitors.no_operator(cluster), "Nothing was changed")
     theirs = scrapes.their_monitor(cluster, pod)
