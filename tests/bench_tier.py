@@ -19,18 +19,12 @@ from bench_restores import BYTES, SETTINGS, Restorer
 
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.blocks import Blocks
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.limits import Eviction
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.sums import sums
 from ansible_collections.kvtier.offload.tests.vllm import models, soak
-from ansible_collections.kvtier.offload.tests.vllm.running import RELEASES, ROOT, program, running, tiny_service
+from ansible_collections.kvtier.offload.tests.vllm.running import RELEASES, ROOT, running, tiny_service
 
 DISK, RANK = ROOT / ".tools", f"model-{'0' * 16}/model_r0"
 ROUNDS, TIMES, AGE = 12, 20, 120
-CHECKSUM = """
-import blake3, time
-content, began = bytes(range(256)) * 2**13, time.process_time()
-for _file in range(2000):
-    blake3.blake3(content).digest()
-print((time.process_time() - began) / (2000 * len(content) / 1e9))
-"""
 # A turn sees nothing outside its own folders, so one full hash folder that moves ahead of the hand stands for all.
 ROUND = """
 import os, re, sys
@@ -69,21 +63,17 @@ def restores():
                         rates[each].append(BYTES / each.seconds())
             stock, ours = map(median, rates.values())
             row(f"{release}, {disk}", f"{stock / 1e9:.2f}", f"{ours / 1e9:.2f}", f"{ours / stock:.2f}")
-    seconds = float(subprocess.check_output([program(RELEASES[-1], "python"), "-c", CHECKSUM]))
+    content, began = memoryview(os.urandom(2**21)), time.process_time()
+    for _file in range(2000):
+        hashlib.sha256(sums(content)).digest()
+    seconds = (time.process_time() - began) / (2000 * len(content) / 1e9)
     print(f"The checksum takes {seconds:.2f} s of one core for each GB read or written.")
-
-
-class NoChecksum:
-    """Faster than any, so that the evictor must keep up with the disk itself."""
-
-    def __init__(self, name):
-        self.update, self.digest = len, lambda: name
 
 
 def write_rate(folder, size, file_bytes, files):
     """Of 16 threads, through a full tier: files a second, and the share that was skipped."""
     eviction = Eviction("disk", str(folder), str(folder / "status"), 1e6, size, None)
-    blocks, content = Blocks(eviction, file_bytes, NoChecksum, is_direct=True), memoryview(mmap.mmap(-1, file_bytes))
+    blocks, content = Blocks(eviction, file_bytes, sums, is_direct=True), memoryview(mmap.mmap(-1, file_bytes))
 
     def write(_number):
         name = secrets.token_hex(32)

@@ -22,7 +22,7 @@ def options_of(role):
 @pytest.mark.parametrize("value", ["", " ", None, "Yes", "OpenShift", "5Gi", "1,2", 8, 0.5, True, [None], FAST_TIER])
 def test_an_argument_spec_refuses_nothing_before_our_parsers_do(value):
     options = {name: option for role in ROLES for name, option in options_of(role).items()}
-    assert [options[f"kvtier_{name}"]["type"] for name in ("model", "target", "cpu_size")] == ["str", "str", "raw"]
+    assert [options[f"kvtier_{name}"]["type"] for name in ("weights", "target", "cpu_size")] == ["str", "str", "raw"]
     assert ArgumentSpecValidator(options).validate(dict.fromkeys(options, value)).error_messages == []
 
 

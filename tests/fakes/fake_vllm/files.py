@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib
 import os
 import secrets
@@ -62,7 +61,7 @@ class EvictingTier(FileTier):
     def __init__(self, root: str, file_bytes: int, module: str, eviction: dict[str, Any]) -> None:
         super().__init__(root, file_bytes)
         plugin = importlib.import_module(module)
-        self.blocks = plugin.Blocks(plugin.Eviction(**eviction), file_bytes, hashlib.blake2b, False)
+        self.blocks = plugin.Blocks(plugin.Eviction(**eviction), file_bytes, bytes, False)
         self.aliases = plugin.Aliases(eviction["status"])
 
     def see(self, parameters: Any, keys: list[bytes]) -> None:

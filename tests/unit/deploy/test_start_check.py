@@ -10,7 +10,7 @@ from unit.workflows.test_serve import Place, change
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.kserve.image import named_other_release
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm import logs
 from ansible_collections.kvtier.offload.plugins.module_utils._deploy.vllm.start_check import OtherRelease, check_start
-from ansible_collections.kvtier.offload.plugins.module_utils._inputs.metrics.figures import figures
+from ansible_collections.kvtier.offload.plugins.module_utils._inputs.metrics.figures import Window, figures
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.metrics.scrape import parse
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.replay.records import Record, Replay
 from ansible_collections.kvtier.offload.plugins.module_utils._inputs.replay.summary import summarise_replays
@@ -112,7 +112,7 @@ def test_a_missing_counter_is_an_error_and_a_missing_source_no_share():
     renamed = metrics_page(gpu=900_000).replace("local_cache_hit", "device")
     with pytest.raises(UserError, match='source="local_cache_hit"'):
         counters(renamed, release_of("0.24.0"))
-    seen = figures(parse(renamed, "page"))
+    seen = figures(Window("page", page := parse(renamed, "page"), None, None, (page,)))
     assert (seen.prompt_share, seen.turnovers) == (None, None)
 
 

@@ -20,6 +20,7 @@ from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.expo
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.layout import rotated_tiers
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.limits import Eviction, default_limit
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.status import Status
+from ansible_collections.kvtier.offload.plugins.module_utils._runtime._tier.sums import sums
 from ansible_collections.kvtier.offload.plugins.module_utils._runtime.common.errors import UserError
 
 MODEL, SIZE, DAY = f"model-{'0' * 16}", 4096, 86400
@@ -168,7 +169,7 @@ def test_a_damaged_hand_is_written_anew(tmp_path, content):
 
 @contextmanager
 def tier(folder, files=None):
-    blocks = Blocks(eviction(folder, files), SIZE, hashlib.blake2b, is_direct=False)
+    blocks = Blocks(eviction(folder, files), SIZE, sums, is_direct=False)
     try:
         eventually(lambda: blocks.keep(str(path_of(folder, -1)), CONTENT, 0) is not None)
         yield blocks
@@ -211,7 +212,7 @@ def test_a_failed_write_leaves_nothing_and_a_filesystem_with_no_attributes_is_re
         assert list(tmp_path.rglob("*.bin*")) == [path_of(tmp_path, -1)]
     monkeypatch.setattr(os, "getxattr", fail(errno.ENOTSUP))
     with pytest.raises(UserError, match=r"no extended attributes.*kvtier_file_tier to stock"):
-        Blocks(eviction(tmp_path), SIZE, hashlib.blake2b, is_direct=False)
+        Blocks(eviction(tmp_path), SIZE, sums, is_direct=False)
 
 
 def evictor_of(folder):
@@ -254,3 +255,33 @@ def test_the_exporter_gives_every_series_of_an_evicting_tier_which_retention_lea
     assert [found[f"{series.EVICTED_IDLE.name}_bucket", edge] for edge in ("10", "30", "60", "+Inf")] == [1, 1, 3, 3]
     assert (found[series.EVICTED.name, "size"], found[series.DAMAGED.name, None]) == (3, 4)
     assert rotated_tiers(job_spec) == tiers[:1]
+
+
+def _flipped(content, chance):
+    """Top bits too, since two of those cancel in any one sum."""
+    for word in chance.sample(range(len(content) // 8), chance.randint(1, 3)):
+        content[8 * word + 7] ^= chance.choice([128, 1 << chance.randrange(8)])
+
+
+def _rows_traded(content, chance):
+    one, other = (slice(4096 * row, 4096 * row + 4096) for row in chance.sample(range(3), 2))
+    content[one], content[other] = content[other], content[one]
+
+
+def _words_traded(content, chance):
+    one, other = (slice(8 * word, 8 * word + 8) for word in chance.sample(range(len(content) // 8), 2))
+    content[one], content[other] = content[other], content[one]
+
+
+def _zeroed(content, chance):
+    start = 512 * chance.randrange(len(content) // 512)
+    content[start : start + 512] = bytes(512)
+
+
+@pytest.mark.parametrize("harm", [_flipped, _rows_traded, _words_traded, _zeroed])
+def test_the_checksum_sees_what_disks_and_memory_do_to_a_file(harm):
+    chance = random.Random(1)
+    sound = chance.randbytes(3 * 4096 + 512)
+    for _trial in range(500):
+        harm(harmed := bytearray(sound), chance)
+        assert sums(memoryview(harmed)) != sums(memoryview(sound))

@@ -8,6 +8,7 @@ A file's mtime is when it was written, and its atime when it was last used. Its 
 from __future__ import annotations
 
 import errno
+import hashlib
 import os
 import secrets
 import stat
@@ -15,7 +16,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ..common.errors import UserError
 from .budget import LOG, Budget
@@ -41,17 +41,17 @@ def require_checksums(folder: str) -> None:
 
 
 class Blocks:
-    def __init__(self, eviction: Eviction, file_bytes: int, hasher: Callable[[bytes], Any], is_direct: bool) -> None:
-        """`hasher` is like hashlib's, and lets other threads run meanwhile."""
+    def __init__(
+        self, eviction: Eviction, file_bytes: int, fold: Callable[[memoryview], bytes], is_direct: bool
+    ) -> None:
+        """`fold` gives what is hashed in the content's place."""
         require_checksums(eviction.folder)
-        self._hasher, self._flags = hasher, os.O_NOFOLLOW | os.O_DIRECT * is_direct
+        self._fold, self._flags = fold, os.O_NOFOLLOW | os.O_DIRECT * is_direct
         self.budget = Budget(eviction, file_bytes)
 
     def _checksum(self, path: str, content: memoryview) -> bytes:
         """Of the name too, so that a sound file in another's place is found out."""
-        digest = self._hasher(path.rpartition("/")[2].encode().ljust(1024))
-        digest.update(content)
-        return bytes(digest.digest()[:_CHECKSUM_BYTES])
+        return hashlib.sha256(path.rpartition("/")[2].encode() + b"/" + self._fold(content)).digest()[:_CHECKSUM_BYTES]
 
     def _failed(self, counter: str, cause: object) -> bool:
         self.budget.count(counter)

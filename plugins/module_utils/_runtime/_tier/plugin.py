@@ -16,6 +16,7 @@ from typing import Any
 from .blocks import Blocks
 from .limits import SPEC, TIER_TYPE, Eviction
 from .proof import Aliases
+from .sums import sums
 
 # A thread looks for a waiting restore between tasks.
 _MOST_FILES_PER_TASK = 8
@@ -47,7 +48,6 @@ class _Transfer:
 
 
 def _common_tier() -> Any:
-    from blake3 import blake3
     from vllm.v1.kv_offload.base import OffloadPolicy
     from vllm.v1.kv_offload.tiering.fs.manager import FileSystemTierManager
 
@@ -55,7 +55,7 @@ def _common_tier() -> Any:
         def __init__(self, *arguments: Any, eviction: dict[str, Any], **options: Any) -> None:
             super().__init__(*arguments, **options)
             limits = Eviction(**eviction)
-            self._files = Blocks(limits, self._block_size, blake3, getattr(self, "_use_o_direct", True))
+            self._files = Blocks(limits, self._block_size, sums, getattr(self, "_use_o_direct", True))
             self._threads = options["n_read_threads"] + options["n_write_threads"]
             self._requests: dict[str, _Request] = {}
             self._transfers: dict[int, _Transfer] = {}
