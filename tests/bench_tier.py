@@ -160,7 +160,7 @@ def soak_on(release, filesystem):
     return misses + ["a file was too old"] * (oldest > AGE)
 
 
-def soaks(filesystems=PLACES):
+def soaks(filesystems=tuple(PLACES)):
     """A server that died, or a request that hung, would raise."""
     sizes = "Written / limit", "Peak / limit", "Hot set's hits", "Wrong", "Slowest, s", "Stores skipped"
     heading("vLLM, filesystem, replicas", "Faults", *sizes)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cluster.test_discover import THEIRS, _their_service  # noqa: F401
+from cluster.test_discover import THEIRS, _their_service  # noqa: F401  # pylint: disable=unused-import
 from cluster_support import create, eventually, kubectl, stop, succeed, writes
 from operate_support import running_prometheus
 

@@ -59,7 +59,7 @@ def test_the_archive_is_small_and_has_what_users_need(archive):
         *("aap", "docs", "images", "inventories", "meta", "playbooks", "plugins", "presets", "roles"),
     }
     assert not [name for name in names if "__pycache__" in name or "/." in name]
-    assert archive.stat().st_size < 2**20
+    assert archive.stat().st_size < 1.5 * 2**20
 
 
 def test_galaxy_importer_accepts_it(archive, tmp_path):

@@ -9,3 +9,4 @@ kvtier:
       kvtier_fio_seconds: 1
       kvtier_fio_size: 128Mi
       kvtier_concurrency: 8
+      kvtier_peak_concurrency: 8

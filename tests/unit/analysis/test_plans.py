@@ -335,6 +335,12 @@ def test_with_no_peak_the_report_says_whether_today_covers_what_was_observed(sea
     assert ("you need no change" in report, "unless you have them" in report) == (is_enough, False)
 
 
+@pytest.mark.parametrize(("load", "is_needless"), [(4, True), (30, False)])
+def test_with_no_peak_the_headline_says_if_the_load_given_needs_no_tier(search, load, is_needless):
+    advice = search(concurrency=load, tensor_parallel=4).recommendation
+    assert (advice.arm, "you need no tier" in advice.headline) == ("cpu", is_needless)
+
+
 def test_a_cache_that_is_smaller_than_estimated_today_is_smaller_in_every_plan(checked):
     current = {"tensor_parallel": 4, "replicas": 1, "gpu_kv_tokens": 200_000}
     caches = {

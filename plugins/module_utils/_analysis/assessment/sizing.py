@@ -121,7 +121,7 @@ def sizing_of(evaluator: Evaluator, options: Mapping[str, Option], replicas: int
     """The tiers are sized at the load that is wanted, or at the most that can be served."""
     planner, targets, simulator = evaluator.planner, evaluator.targets, evaluator.simulator
     settings, arms = planner.settings, {name: _on(replicas, option) for name, option in options.items()}
-    barred = evaluator.servers[planner.given.server].bars
+    barred = evaluator.servers[planner.given.server].obstacles
     usable = {name: found.max_concurrency for name, found in arms.items() if name not in barred}
     unlimited = (option := _unlimited(evaluator, options["cpu"])) and _on(replicas, option)
     fleet = planner.site.slots(planner.given) or planner.needed(planner.given, max(usable.values()) / replicas)

@@ -50,15 +50,12 @@ class Option:
     samples: int
     is_cut_short: bool
     watts: float | None
-    # Why it cannot be a plan, as a key of BARS.
-    bar: str | None = None
+    # Why it cannot be a plan, if so: `too_small`, for example.
+    obstacle: str | None = None
 
     @property
     def per_replica(self) -> float:
         return self.found.max_concurrency / self.replicas
-
-
-BARS = ("corrupts", "cannot_offload", "may_collapse", "too_slow", "too_small", "short_cpu", "large_cpu")
 
 
 @dataclass(frozen=True)
@@ -148,7 +145,7 @@ class LeftOut:
     """A configuration that is in no plan for the leading plan's model, GPU, parallelism and precision."""
 
     arm: str
-    bar: str
+    obstacle: str
     # Its predicted capacity over that with no offload.
     gain: Amount | None
 

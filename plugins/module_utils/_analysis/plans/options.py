@@ -68,11 +68,11 @@ class Evaluator:
         )
         return replace(arm, device=device)
 
-    def _bar(self, setup: Setup, fleet: int, volume: float) -> str | None:
+    def _obstacle(self, setup: Setup, fleet: int, volume: float) -> str | None:
         server, site = self._server(setup), self.planner.site
         model, tier = server.variant.model, site.tier_of(setup)
-        if setup.arm == "none" or setup.arm in server.bars:
-            return server.bars.get(setup.arm)
+        if setup.arm == "none" or setup.arm in server.obstacles:
+            return server.obstacles.get(setup.arm)
         # The tiers are inclusive, so a volume adds only what it holds beyond the caches in front of it.
         in_front = max(setup.cpu_bytes, model.headroom.kv_bytes / model.geometry.copies_on_gpu)
         if tier and held_bytes(self.planner.settings, volume) / (fleet if tier.shared else 1) <= in_front:
@@ -91,8 +91,8 @@ class Evaluator:
     def room(self, ask: Ask, fleet: int) -> float:
         return inf if ask.buys_storage else self.planner.site.volume_for(ask.setup, fleet)
 
-    def bar(self, ask: Ask, fleet: int) -> str | None:
-        return self._bar(ask.setup, fleet, self.room(ask, fleet))
+    def obstacle(self, ask: Ask, fleet: int) -> str | None:
+        return self._obstacle(ask.setup, fleet, self.room(ask, fleet))
 
     def _replicas(self, fleet: int, per_replica: float) -> int:
         serving = max(1, fleet - self.planner.settings.spare_replicas)
@@ -111,7 +111,7 @@ class Evaluator:
         tier, settings = self.planner.site.tier_of(ask.setup), self.planner.settings
         portion = replicas / fleet if tier and tier.shared else 1
         volume = sweeps.smallest_volume(replay, room, lambda size: held_bytes(settings, size) * portion)
-        while volume < room and self._bar(ask.setup, fleet, volume) == "too_small" and volume < _LARGEST_VOLUME:
+        while volume < room and self._obstacle(ask.setup, fleet, volume) == "too_small" and volume < _LARGEST_VOLUME:
             volume = min(room, 2 * volume)
         return int(volume // GIB * GIB or volume)
 
@@ -124,7 +124,7 @@ class Evaluator:
             if effort.is_final
             else replace(load, duration=min(load.duration, max(SETTLED_SECONDS, 3 * self.targets.ttft_seconds)))
         )
-        if effort.is_final and has_storage(setup.arm) and not self.bar(ask, fleet):
+        if effort.is_final and has_storage(setup.arm) and not self.obstacle(ask, fleet):
             volume = self._volume(ask, fleet, replicas, load)
         arm, candidate = self.configuration(setup, replicas, fleet, volume), server.arms[setup.arm]
         doubt = candidate.doubt.widened(self.trace_error, is_ttft_too=False)
@@ -145,7 +145,7 @@ class Evaluator:
             samples=effort.samples,
             is_cut_short=bool(there and round(there.seconds or 0) < min(round(load.duration), SETTLED_SECONDS)),
             watts=server.variant.settings.gpu_watts,
-            bar=self.bar(ask, fleet),
+            obstacle=self.obstacle(ask, fleet),
         )
 
     def settled(self, ask: Ask, effort: Effort, guess: float) -> Option:

@@ -105,7 +105,7 @@ class Planner:
             capacity_with_one_down=served(down=1),
             meets_targets=served(down=settings.spare_replicas) >= (peak or 1),
             fits=is_current or to_buy == ToBuy(),
-            may_lead=not option.bar and self.allows(setup.kv_cache_dtype),
+            may_lead=not option.obstacle and self.allows(setup.kv_cache_dtype),
             is_current=is_current,
             cost_per_month=cost,
             cost_per_million_tokens=cost / (tokens * days / 1e6) if cost is not None and tokens else None,
@@ -128,7 +128,7 @@ class Planner:
         setup, credited = option.setup, option.per_replica
         for other in options:
             is_simpler = other.setup in (setup.server, replace(setup.server, arm="cpu", cpu_bytes=setup.cpu_bytes))
-            if is_simpler and not other.bar and other.per_replica * THROUGHPUT_MARGIN >= option.per_replica:
+            if is_simpler and not other.obstacle and other.per_replica * THROUGHPUT_MARGIN >= option.per_replica:
                 credited = min(credited, other.per_replica or credited)
         room = self.available(setup) if self.site.slots(setup) else 0
         # A gain that ties with a simpler set-up saves no replica, unless that one would have to be bought.
@@ -136,7 +136,7 @@ class Planner:
         needed = max(least, min(needed, room or needed))
         counts = {needed, min(needed, room or needed)}
         counts = {min(count, option.fleet) for count in counts} if option.is_limited_to_fleet else counts
-        plans = [self.plan(option, count) for count in sorted(counts) if not option.bar]
+        plans = [self.plan(option, count) for count in sorted(counts) if not option.obstacle]
         if self.settings.current and setup == self.current:
             today = self.plan(option, self.settings.current.replicas)
             plans = [today, *(plan for plan in plans if plan != today)]

@@ -54,7 +54,7 @@ class Searcher:
         found = Options()
         for size in sizes:
             found[ask.with_cpu(size)] = option = self._evaluator.settled(ask.with_cpu(size), _ROUGH, guess)
-            if option.bar or not _loses_prefixes(option):
+            if option.obstacle or not _loses_prefixes(option):
                 break
             guess = _GROWTH * max(guess, option.per_replica)
         return found
@@ -66,8 +66,8 @@ class Searcher:
             rung = ask.with_cpu(size)
             found[rung] = option = self._evaluator.settled(rung, _ROUGH, guess)
             alone = max(each.per_replica for each in without if each.setup.cpu_bytes <= size)
-            if option.bar not in (None, "too_small") or (
-                option.per_replica <= _GAIN * alone and not option.bar and len(found) > 1
+            if option.obstacle not in (None, "too_small") or (
+                option.per_replica <= _GAIN * alone and not option.obstacle and len(found) > 1
             ):
                 break
             guess = option.per_replica or 1
@@ -87,11 +87,11 @@ class Searcher:
         short = (short or sizes[:1])[-_MOST_RUNGS:] if _loses_prefixes(none) else sizes[:1]
         for name in (name for name, each in server.arms.items() if each.arm and has_storage(name)):
             ask = Ask(replace(first.setup, arm=name))
-            if server.bars.get(name) == "too_slow":
+            if server.obstacles.get(name) == "too_slow":
                 continue
             found |= (tried := self._shrunk(ask, short, without))
-            best = max(tried.values(), key=lambda option: (not option.bar, option.per_replica))
-            if not best.bar and _loses_prefixes(none) and (tokens := server.faster_block(name)):
+            best = max(tried.values(), key=lambda option: (not option.obstacle, option.per_replica))
+            if not best.obstacle and _loses_prefixes(none) and (tokens := server.faster_block(name)):
                 found |= self._shrunk(Ask(replace(ask.setup, block_size=tokens)), [best.setup.cpu_bytes], without)
             if self._may_buy_storage(best, [none, *found.values()]):
                 found |= self._shrunk(replace(ask, buys_storage=True), short, without)
@@ -101,8 +101,8 @@ class Searcher:
         """If it is short of space, and GPUs would be bought otherwise. The report's own disk is only a stand-in."""
         planner, setup = self._planner, option.setup
         tier, settings = planner.site.tier_of(setup), planner.settings
-        needed = min(planner.needed(setup, each.per_replica) for each in others if not each.bar)
-        is_short = option.bar == "too_small" or option.found.bottleneck == "storage_size"
+        needed = min(planner.needed(setup, each.per_replica) for each in others if not each.obstacle)
+        is_short = option.obstacle == "too_small" or option.found.bottleneck == "storage_size"
         return bool(
             settings.owned and is_short and tier and tier.path != settings.results_dir
         ) and needed > planner.site.slots(setup)
@@ -121,7 +121,7 @@ class Searcher:
             none = evaluator.settled(Ask(setup), _ROUGH, pilot.per_replica * 1.15)
             options = {Ask(setup): none, **(self._tiers(none) if _loses_prefixes(none) or setup in wanted else {})}
             found |= options
-            most = max(option.per_replica for option in options.values() if not option.bar)
+            most = max(option.per_replica for option in options.values() if not option.obstacle)
             is_rising, best = most / gpus >= best, max(best, most / gpus)
             if most and planner.settings.peak_concurrency:
                 most_gpus = min(most_gpus, planner.needed(setup, most) * gpus)
@@ -227,13 +227,13 @@ class Searcher:
 
     def _left_out(self, ranked: Sequence[Plan]) -> list[LeftOut]:
         server = ranked[0].server
-        bars = self._evaluator.servers[server].bars
+        obstacles = self._evaluator.servers[server].obstacles
         listed, none = {plan.arm for plan in ranked if plan.server == server}, self._rough[Ask(server)].per_replica
         barred = [each for each in self._rough.values() if each.setup.server == server and each.setup.arm not in listed]
         found = {
-            each.setup.arm: LeftOut(each.setup.arm, each.bar, each.per_replica / none if none else None)
+            each.setup.arm: LeftOut(each.setup.arm, each.obstacle, each.per_replica / none if none else None)
             for each in sorted(barred, key=lambda each: each.per_replica)
-            if each.bar
+            if each.obstacle
         }
-        found = {arm: LeftOut(arm, bar, None) for arm, bar in bars.items()} | found
+        found = {arm: LeftOut(arm, obstacle, None) for arm, obstacle in obstacles.items()} | found
         return [found[arm] for arm in self._evaluator.servers[server].arms if arm in found]

@@ -165,11 +165,11 @@ class Server:
         return {each.name: each for each in found}
 
     @cached_property
-    def bars(self) -> dict[str, str]:
+    def obstacles(self) -> dict[str, str]:
         """The configurations that no size would make a plan, and why."""
-        return {arm: bar for arm in self.arms if arm != "none" and (bar := next(self._bars(arm), None))}
+        return {arm: obstacle for arm in self.arms if arm != "none" and (obstacle := next(self._obstacles(arm), None))}
 
-    def _bars(self, arm: str) -> Iterator[str]:
+    def _obstacles(self, arm: str) -> Iterator[str]:
         geometry, name = self.curves.geometry, lowest_tier(arm)
         if geometry.offload_corrupts and not self.variant.settings.vllm_has_mamba_fix:
             yield "corrupts"

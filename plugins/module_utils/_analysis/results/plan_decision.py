@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from math import ceil
 
 from ..._inputs.configuration import has_storage, lowest_tier
+from ..._inputs.settings.definitions import Settings
 from ..._runtime.common import words
 from ..._runtime.common.releases import KEEPS_LINEAR_STATE
 from ..assessment.figures import Assessment, Sizing
@@ -111,11 +112,16 @@ def _buying(results: Assessment, buying: Purchase, owned: int) -> str:
 
 def _no_need(results: Assessment) -> str | None:
     """With no peak, the plan that serves most leads, whether or not anyone needs it."""
-    seen = results.settings.current and results.settings.current.observed
-    today = next((plan for plan in results.plans[1:] if plan.is_current), None)
-    if not (seen and today and today.capacity_range[0] >= seen.concurrency):
-        return None
-    return f"But today's set-up covers the {seen.concurrency:,} observed, so if that was your peak, you need no change."
+    settings, none = results.settings, baseline(results)
+    if seen := settings.current and settings.current.observed:
+        today = next((plan for plan in results.plans[1:] if plan.is_current), None)
+        is_enough = today and today.capacity_range[0] >= seen.concurrency
+        covers = f"But today's set-up covers the {seen.concurrency:,} observed"
+        return f"{covers}, so if that was your peak, you need no change." if is_enough else None
+    load, is_typed = max(settings.concurrency), settings.concurrency != Settings().concurrency
+    if is_typed and results.plans[0].arm != "none" and none and none.capacity_range[0] >= load:
+        return f"But no offload serves about {none.capacity:,}, so if your {load:,} is the peak, you need no tier."
+    return None
 
 
 def _headline(results: Assessment, search: Search, buying: Purchase | None) -> str:
@@ -214,11 +220,11 @@ def _why_left_out(results: Assessment, left: LeftOut) -> str:
         "short_cpu": "the CPU tier cannot hold the longest prompt.",
         "large_cpu": "the CPU tier is larger than a node can be expected to hold.",
     }
-    return f"No plan has {arm_words(left.arm)}: {why[left.bar]}"
+    return f"No plan has {arm_words(left.arm)}: {why[left.obstacle]}"
 
 
 def is_promising(left: LeftOut) -> bool:
-    return left.bar in ("corrupts", "cannot_offload", "may_collapse") and (left.gain or 0) > THROUGHPUT_MARGIN
+    return left.obstacle in ("corrupts", "cannot_offload", "may_collapse") and (left.gain or 0) > THROUGHPUT_MARGIN
 
 
 def _reasons(results: Assessment, search: Search, sizing: Sizing, buying: Purchase | None) -> Iterator[str]:
@@ -268,7 +274,7 @@ def _next_steps(results: Assessment, search: Search, sizing: Sizing) -> Iterator
         f"them, {first} from this run's folder.{rivals}"
     )
     if promising := [
-        lowest_tier(left.arm) for left in search.left_out if left.bar == "may_collapse" and is_promising(left)
+        lowest_tier(left.arm) for left in search.left_out if left.obstacle == "may_collapse" and is_promising(left)
     ]:
         yield f"Measure {words.series(promising)} too, at your peak and on all replicas."
     yield "Serve it with one of the configurations to take away."

@@ -253,5 +253,5 @@ def _as_unit(folder: Path) -> int:
 
 if __name__ == "__main__":
     if AS_UNIT in sys.argv[2:]:
-        sys.exit(_as_unit(Path(sys.argv[1])))
+        raise SystemExit(_as_unit(Path(sys.argv[1])))
     supervise(Path(sys.argv[1]))
