@@ -8,10 +8,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPException, HTTPSConnection
+from urllib.parse import urlsplit
 
 import pytest
 from cluster.test_operate import Client, fetch
 from cluster_support import create, eventually, get, kubectl, set_fault, stop, succeed, writes
+from lab.layout import NODE_ADDRESS
 from serving_support import check_four_arms, killed_in, measured, results_of, stages
 
 QUICK = {"replay_engine": "builtin", "duration": 2, "concurrency": 2, "sizing": False}
@@ -55,12 +57,15 @@ def crash_a_server_and_see_it_come_back():
 def long_requests(*seconds):
     """Through the gateway, from a client for each length. One that fails in under 40 s raises at the end."""
     client, ended = Client(), threading.Event()
+    # The gateway's name is in no DNS.
+    name = urlsplit(client.url).hostname
+    url, headers = client.url.replace(name, NODE_ADDRESS), {**client.headers, "Host": name}
 
     def ask(tokens):
         while not ended.is_set():
             body, began = {"prompt": [1, 2], "max_tokens": tokens}, time.monotonic()
             try:
-                assert json.loads(fetch(client.url, body, **client.headers))["usage"]["completion_tokens"] == tokens
+                assert json.loads(fetch(url, body, **headers))["usage"]["completion_tokens"] == tokens
                 answered.add(tokens)
             except (OSError, HTTPException):
                 if time.monotonic() - began < 40:

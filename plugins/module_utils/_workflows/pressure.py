@@ -34,7 +34,8 @@ def _signs(seen: Figures) -> list[str]:
         signs.append(
             f"Running and waiting requests needed about {words.percent(seen.gpu_cache_demand)} of the GPU cache."
         )
-    if seen.prompt_share and seen.prompt_share["restored"] >= _RESTORED_SHARE:
+    # Among a few requests, the one with which `serve` proves a tier would be enough.
+    if seen.requests >= FEWEST_REQUESTS and seen.prompt_share and seen.prompt_share["restored"] >= _RESTORED_SHARE:
         signs.append(
             f"{words.percent(seen.prompt_share['restored'])} of prompt tokens were not on the GPU, and came from a "
             "tier or another engine."

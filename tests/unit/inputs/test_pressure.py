@@ -45,6 +45,7 @@ def test_both_recordings_are_under_pressure(judged, arm, shares, reason):
         ({"gpu": 10**8, "computed": 10**6}, "no_pressure", "nearly all"),
         ({"computed": 10**7}, "unclear", "Two scrapes"),
         ({"requests": 3}, "unclear", "only 3 requests"),
+        ({"requests": 3, "restored": 10**6}, "unclear", "only 3 requests"),
         ({"caching": False}, "unclear", "caching is off"),
     ],
 )
