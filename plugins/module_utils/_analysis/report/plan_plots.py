@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from math import ceil
+from textwrap import fill
 
 from ..._inputs.trace.load import HOUR, Load
 from ..._runtime.common import words
@@ -13,7 +14,7 @@ from ..results.plan_decision import baseline, better_with_fp8
 from ..results.plan_words import money, short_name
 from .plots import COLOURS, GREY, INK, as_svg, label_ticks, new_figure
 
-_MOST_LINES, _MOST_DOTS = 5, 24
+_MOST_LINES, _MOST_DOTS, _LABEL_WIDTH = 5, 24, 72
 
 
 def _drawn(results: Results) -> list[Plan]:
@@ -41,7 +42,7 @@ def cost_against_capacity(results: Results) -> str:
     def cost(plan: Plan) -> float:
         return (plan.cost_per_month or 0) if is_priced else plan.gpus
 
-    with new_figure(2.7 + 0.2 * len(plans), width=5.6) as figure:
+    with new_figure(2.6 + 0.3 * len(plans), width=5.6) as figure:
         axes = figure.subplots()
         for plan, colour in zip(plans, COLOURS):
             # What a shared tier gives to more replicas was not predicted.
@@ -56,7 +57,7 @@ def cost_against_capacity(results: Results) -> str:
                 color=colour if plan.arm != "none" or plan is leader or not plan.may_lead else GREY,
                 markersize=3.5,
                 linewidth=2.2 if plan is leader else 1.2,
-                label=label.replace(plan.model, plan.model.rstrip("/").rpartition("/")[2]),
+                label=fill(label.replace(plan.model, plan.model.rstrip("/").rpartition("/")[2]), _LABEL_WIDTH),
             )
         low, high = leader.capacity_range
         axes.hlines(

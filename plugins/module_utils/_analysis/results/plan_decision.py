@@ -220,7 +220,8 @@ def _why_left_out(results: Assessment, left: LeftOut) -> str:
         "short_cpu": "the CPU tier cannot hold the longest prompt.",
         "large_cpu": "the CPU tier is larger than a node can be expected to hold.",
     }
-    return f"No plan has {arm_words(left.arm)}: {why[left.obstacle]}"
+    alike = " of this model, GPU, parallelism and precision" * any(plan.arm == left.arm for plan in results.plans)
+    return f"No plan{alike} has {arm_words(left.arm)}: {why[left.obstacle]}"
 
 
 def is_promising(left: LeftOut) -> bool:
