@@ -128,3 +128,4 @@ def test_the_reports_manifests_are_accepted_and_serve(tmp_path):
         True,
         True,
     )
+    kubectl("delete", "deployment", "theirs", *HERE, "--cascade=foreground")
