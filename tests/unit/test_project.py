@@ -50,8 +50,8 @@ def test_every_link_and_make_target_in_the_manual_exists():
 
 
 def test_the_runtime_layer_imports_only_the_standard_library():
-    # vLLM itself loads the plugin.
-    files = (path for path in ROOT.glob("plugins/module_utils/_runtime/*/*.py") if path.name != "plugin.py")
+    in_vllm = ("plugin.py", "sums.py")
+    files = (path for path in ROOT.glob("plugins/module_utils/_runtime/*/*.py") if path.name not in in_vllm)
     nodes = [node for path in files for node in ast.walk(ast.parse(path.read_text()))]
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}

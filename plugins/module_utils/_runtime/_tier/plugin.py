@@ -1,4 +1,4 @@
-"""The evicting tier, as vLLM loads it through `spec_module_path`. Only this module runs on vLLM's own libraries.
+"""The evicting tier, as vLLM loads it through `spec_module_path`. Only this and `sums` use vLLM's own libraries.
 
 It is vLLM's file tier with its reads and writes replaced. vLLM offers it every block of every request, hits included,
 so one path records a use, writes a new block, and writes again a block whose file has gone.
