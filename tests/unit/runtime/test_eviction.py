@@ -228,12 +228,10 @@ def test_a_frozen_evictor_costs_stores_and_not_the_limit_and_a_killed_one_comes_
         os.kill(frozen := evictor_of(tmp_path), signal.SIGSTOP)
         kept = [blocks.keep(str(path_of(tmp_path, n)), CONTENT, 0) for n in range(300)]
         assert kept.count(None) > 290
+        eventually(lambda: Status.read(tmp_path / "status").counts.get("skipped") == kept.count(None))
         os.kill(frozen, signal.SIGKILL)
         eventually(lambda: blocks.keep(str(path_of(tmp_path, 300)), CONTENT, 0))
-        counts = eventually(
-            lambda: (found := Status.read(tmp_path / "status").counts).get("evictor_restarts") and found
-        )
-        assert counts["skipped"] > 290
+        eventually(lambda: Status.read(tmp_path / "status").counts.get("evictor_restarts"))
     eventually(lambda: not evictor_of(tmp_path))
 
 

@@ -14,7 +14,6 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from subprocess import PIPE
@@ -75,10 +74,11 @@ class Budget:
         self._is_stalled = True
         self._changed.notify_all()
 
-    def _save(self, counts: Mapping[str, float]) -> None:
+    def _save(self) -> None:
         if time.monotonic() - self._saved_at >= _STATUS_SECONDS:
             self._saved_at, last = time.monotonic(), self._last
-            status = Status(self._evicted_at, last.limit_bytes, last.held_bytes, last.error, dict(counts))
+            with self._changed:
+                status = Status(self._evicted_at, last.limit_bytes, last.held_bytes, last.error, dict(self._counts))
             with suppress(OSError):
                 status.save(self._eviction.status)
 
@@ -96,22 +96,30 @@ class Budget:
             elif self._bytes < self._file_bytes:
                 self._stall(turn.error or "its volume has no room")
             self._wanted.clear()
-            is_wanted, counts = bool(turn.earned_bytes) and self._bytes < self._ahead, dict(self._counts)
+            is_wanted = bool(turn.earned_bytes) and self._bytes < self._ahead
         if not turn.error:
             self._evicted_at = time.time()
         self._moved += (turn.hand - self._last.hand) % 1 or 1
         if self._moved * _PERIODS_PER_ROUND >= 1 or time.time_ns() - self.period_ns > _LONGEST_PERIOD_NS:
             self.period_ns, self._moved = time.time_ns(), 0
         self._last = turn
-        self._save(counts)
+        self._save()
         return is_wanted
+
+    def _answer(self, answers: IO[bytes]) -> bytes:
+        """Empty if the evictor has died or hung. The stores that it costs are shown meanwhile."""
+        for _wait in range(_HUNG_SECONDS // _STATUS_SECONDS):
+            if select.select([answers], [], [], _STATUS_SECONDS)[0]:
+                return answers.readline()
+            self._save()
+        return b""
 
     def _take_turns(self, requests: IO[bytes], answers: IO[bytes]) -> None:
         while not self._is_closed:
             began = time.monotonic()
             requests.write(b"\n")
             requests.flush()
-            if not select.select([answers], [], [], _HUNG_SECONDS)[0] or not (line := answers.readline()):
+            if not (line := self._answer(answers)):
                 return
             turn = Turn(**json.loads(line))
             if not self._take(turn):
@@ -130,4 +138,5 @@ class Budget:
                 with self._changed:
                     self._counts["evictor_restarts"] += 1
                     self._stall("the evictor has stopped, and is started again")
+                self._save()
                 time.sleep(max(0, began + _RETRY_SECONDS - time.monotonic()))
