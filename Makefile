@@ -154,7 +154,9 @@ bench: setup $(REAL_VLLM)  ## Print the accuracy, speed, restore and eviction fi
 	@.venv/bin/python tests/bench_fit.py
 	@.venv/bin/python tests/bench.py
 	@.venv/bin/python tests/bench_plans.py
-	@if why=$$($(MAKE) --silent lab-check 2>&1); then $(MAKE) --silent soak; else echo "Left out: the soak. $$why"; fi
+	@if why=$$($(MAKE) --silent lab-check 2>&1); then \
+	  $(MAKE) --silent soak && $(IN_LAB) '.venv/bin/python tests/bench_tier.py limited'; \
+	else echo "Left out: the soak, and a disk with a limited rate. $$why"; fi
 
 soak: lab-setup $(REAL_VLLM)  ## The evicting tier under load and faults, on the lab's XFS and CephFS
 	@$(IN_LAB) '.venv/bin/python tests/bench_tier.py soak'

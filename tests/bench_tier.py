@@ -1,9 +1,10 @@
-"""The evicting tier's figures: bench_tier.py [restores] [writes] [memory]. `make soak` runs its soak in the lab."""
+"""The evicting tier's figures: bench_tier.py [restores] [checksum] [writes] [memory]; in the lab, [limited] [soak]."""
 
 import errno
 import hashlib
 import mmap
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -47,11 +48,11 @@ def heading(*cells):
     row(*["---"] * len(cells))
 
 
-def restores():
+def restores(disks):
     """The two servers take turns, so that a change in the disk's mood meets both."""
     heading("vLLM, disk", "Stock, GB/s", "Evicting, GB/s", "Evicting / stock")
     for release in RELEASES:
-        for disk, place in {"virtual disk": DISK, "tmpfs": Path("/dev/shm")}.items():
+        for disk, place in disks.items():
             with tempfile.TemporaryDirectory(dir=place) as scratch, ExitStack() as stack:
                 rates = {}
                 for tier in ("stock", "evicting"):
@@ -63,10 +64,14 @@ def restores():
                         rates[each].append(BYTES / each.seconds())
             stock, ours = map(median, rates.values())
             row(f"{release}, {disk}", f"{stock / 1e9:.2f}", f"{ours / 1e9:.2f}", f"{ours / stock:.2f}")
-    content, began = memoryview(os.urandom(2**21)), time.process_time()
-    for _file in range(2000):
-        hashlib.sha256(sums(content)).digest()
-    seconds = (time.process_time() - began) / (2000 * len(content) / 1e9)
+
+
+def checksum():
+    """Of more than the processor's caches hold, since a disk reads past them."""
+    content, began = memoryview(os.urandom(2**20) * 1024), time.process_time()
+    for at in range(0, len(content), 2**20):
+        hashlib.sha256(sums(content[at : at + 2**20])).digest()
+    seconds = (time.process_time() - began) / (len(content) / 1e9)
     print(f"The checksum takes {seconds:.2f} s of one core for each GB read or written.")
 
 
@@ -87,15 +92,37 @@ def write_rate(folder, size, file_bytes, files):
     return written / (time.monotonic() - began), 1 - written / (2 * files)
 
 
-def writes():
+def writes(disk, place):
     file_bytes, files, rates = 2**20, 2048, {}
     for name, size in [("no limit", 2**40), ("full", files * file_bytes)] * 3:
-        with tempfile.TemporaryDirectory(dir=DISK, ignore_cleanup_errors=True) as scratch:
+        with tempfile.TemporaryDirectory(dir=place, ignore_cleanup_errors=True) as scratch:
             rates.setdefault(name, []).append(write_rate(Path(scratch), size, file_bytes, files))
     free, full = (median(rate for rate, _skipped in each) for each in rates.values())
     skipped = max(share for _rate, share in rates["full"])
-    print(f"A full tier writes {full:,.0f} files of 1 MiB a second, {full / free:.2f} times as many as one with room.")
-    print(f"It skipped {skipped:.1%} of them.")
+    print(f"{disk}: a full tier writes {full:,.0f} files of 1 MiB a second, and one with room {free:,.0f}.", end=" ")
+    print(f"The ratio is {full / free:.2f}, and it skipped {skipped:.1%} of them.", flush=True)
+
+
+def on_a_limited_disk():
+    """The lab's own disk, held to rates at which it is the limit and the cores are not."""
+    place = os.environ["LAB_XFS"]
+    group = re.search(r"blkio:(.*/command)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+    if not group:
+        print("Left out: a disk with a limited rate, which needs the blkio controller of cgroup v1.")
+        return
+    device = Path(place).stat().st_dev
+
+    def limit(**rates):
+        for side, rate in rates.items():
+            setting = Path(f"/sys/fs/cgroup/blkio{group[1]}/blkio.throttle.{side}_bps_device")
+            setting.write_text(f"{os.major(device)}:{os.minor(device)} {rate}")
+
+    limit(read=10**9, write=5 * 10**8)
+    try:
+        restores({"XFS at 1 GB/s": place})
+        writes("XFS at 0.5 GB/s", place)
+    finally:
+        limit(read=0, write=0)
 
 
 def memory():
@@ -137,17 +164,17 @@ def over_quota(folder):
         os.setxattr(folder, "ceph.quota.max_bytes", b"0")
 
 
-# The lab's CephFS is in user space, and takes many times as long for a file. So it has the harder run alone.
-PLACES = {"XFS": (1, "32Mi", (False, True), filled_by_another), "CephFS": (2, "16Mi", (True,), over_quota)}
+# The lab's CephFS is in user space, and takes many times as long for a file. So it has the harder run alone, paced.
+PLACES = {"XFS": (1, "32Mi", (False, True), filled_by_another, 0), "CephFS": (2, "16Mi", (True,), over_quota, 3)}
 
 
 def soak_on(release, filesystem):
-    (replicas, size, runs, filled), misses = PLACES[filesystem], []
+    (replicas, size, runs, filled, pause), misses = PLACES[filesystem], []
     name, place = f"{release}, {filesystem}, {replicas}", os.environ[f"LAB_{filesystem.upper()}"]
     with tempfile.TemporaryDirectory(dir=DISK) as scratch, tempfile.TemporaryDirectory(dir=place) as tiers:
         serving = partial(soak.serving, release, Path(scratch), replicas=replicas, retention_size=size)
         with serving(tier := f"{tiers}/size") as servers:
-            load = soak.Soak(servers, tier)
+            load = soak.Soak(servers, tier, pause)
             for has_faults in runs:
                 result = load.run(TIMES, has_faults, partial(filled, tier) if has_faults else None)
                 harms = ", ".join(f"{count} {name}" for name, count in result.faults.items()) or "none"
@@ -170,7 +197,14 @@ def soaks(filesystems=tuple(PLACES)):
 
 
 if __name__ == "__main__":
-    parts = {"restores": restores, "writes": writes, "memory": memory, "soak": soaks}
+    parts = {
+        "restores": partial(restores, {"virtual disk": DISK, "tmpfs": Path("/dev/shm")}),
+        "checksum": checksum,
+        "writes": partial(writes, "Virtual disk", DISK),
+        "memory": memory,
+        "limited": on_a_limited_disk,
+        "soak": soaks,
+    }
     parts |= {f"soak-{name}": partial(soaks, [name]) for name in PLACES}
-    for part in sys.argv[1:] or ("restores", "writes", "memory"):
+    for part in sys.argv[1:] or ("restores", "checksum", "writes", "memory"):
         parts[part]()

@@ -116,7 +116,9 @@ class Result:
 
 
 class Soak:
-    def __init__(self, servers, tier):
+    def __init__(self, servers, tier, least_pause=0):
+        """Stores that outrun the storage pin the whole CPU tier, and then no tier can restore, bounded or not."""
+        self._least_pause = least_pause
         self._servers, self._tier, self._limit = servers, tier, servers[0].service.settings.retention_size
         self._numbers, self._answers, self._files, self._harmed_at = count(), {}, {}, {}
         self._hot = [f"hot {n}" for n in range(int(HOT_SHARE * self._limit / FILE_BYTES / PROMPT_FILES))]
@@ -144,10 +146,11 @@ class Soak:
                 self._result.hits.append((answer.usage["prompt_tokens_details"] or {}).get("cached_tokens", 0) / tokens)
             self._asked_at[name] = began
 
-    def _client(self):
+    def _client(self, place):
         """It backs off while stores are skipped, or slow storage would do little but serve its lookups."""
         pause = skipped = 0
-        while not self._ended.wait(pause):
+        time.sleep(self._least_pause * place / CLIENTS)
+        while not self._ended.wait(pause + self._least_pause):
             before, skipped = skipped, counts(self._servers)["skipped"]
             pause = min(2 * pause + 0.2, 15) if skipped > before else 0.7 * pause
             number = next(self._numbers)
@@ -203,7 +206,7 @@ class Soak:
         self._result, logged = Result(), [len(vllm.log()) for vllm in self._servers]
         self._ended.clear()
         with ThreadPoolExecutor(CLIENTS) as pool:
-            clients = [pool.submit(self._client) for _client in range(CLIENTS)]
+            clients = [pool.submit(self._client, place) for place in range(CLIENTS)]
             try:
                 self._watch(times, has_faults, filled, clients)
             finally:

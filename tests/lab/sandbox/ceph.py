@@ -50,6 +50,13 @@ bluestore block size = 10737418240
 osd memory target = 939524096
 rgw frontends = beast endpoint={s3}
 rgw thread pool size = 32
+# By default each call is also logged to memory, at a cost.
+debug client = 0/0
+debug mds = 1/1
+debug osd = 1/1
+debug bluestore = 1/1
+debug objectcacher = 0/0
+debug objecter = 0/0
 log to file = false
 log to stderr = true
 mon cluster log to file = false
