@@ -68,10 +68,13 @@ def restores(disks):
 
 def checksum():
     """Of more than the processor's caches hold, since a disk reads past them."""
-    content, began = memoryview(os.urandom(2**20) * 1024), time.process_time()
+    content = memoryview(os.urandom(2**20) * 1024)
+    # The first call imports NumPy.
+    sums(content[:0])
+    began = time.thread_time()
     for at in range(0, len(content), 2**20):
         hashlib.sha256(sums(content[at : at + 2**20])).digest()
-    seconds = (time.process_time() - began) / (len(content) / 1e9)
+    seconds = (time.thread_time() - began) / (len(content) / 1e9)
     print(f"The checksum takes {seconds:.2f} s of one core for each GB read or written.")
 
 
