@@ -89,7 +89,7 @@ def results_dir(tmp_path_factory):
 
 
 def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_configuration(results_dir):
-    settings = {"results_dir": results_dir, "run_id": "poc", "replicas": 2, "provision": True}
+    settings = {"results_dir": results_dir, "run_id": "poc", "replicas": 2, "provision": True, "grace": 60}
     # It is in no DNS, and the gateway answers to no other.
     settings["gateway_hostname"] = "models.lab.invalid"
     said = killed_in("trial of cpu+nvme", "poc", after=server_pods, deadline=20, **settings)

@@ -85,7 +85,7 @@ def site(disk):
 
 
 def test_a_killed_poc_frees_the_gpus_and_resumes_in_its_third_configuration(site):
-    settings = {"run_id": "poc", "replicas": 2}
+    settings = {"run_id": "poc", "replicas": 2, "grace": 60}
     killed_in(
         "trial of cpu+nvme",
         "poc",
