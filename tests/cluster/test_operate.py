@@ -29,8 +29,10 @@ for process in pathlib.Path("/proc").glob("[0-9]*"):
     with contextlib.suppress(OSError):
         if "kvtier._tier.evictor" in (process / "cmdline").read_text().split("\\0"):
             os.kill(int(process.name), signal.SIGSTOP)
-time.sleep(1)
 file = pathlib.Path("/kvtier/run/eviction-cephfs.json")
+# Or the server would write the true time back.
+file.with_suffix(".json.new").mkdir()
+time.sleep(1)
 file.write_text(json.dumps({**json.loads(file.read_text()), "evicted_at": time.time() - 600}))
 """
 
