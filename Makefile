@@ -70,9 +70,9 @@ define run_groups
 	  --assume-old=systemd-setup groups WANTED="$(1)" WITHOUT="$$without"
 endef
 .PHONY: groups
-groups: $(filter-out $(WITHOUT),$(WANTED))
+groups: $(filter-out $(WITHOUT) $(EXCEPT),$(WANTED))
 # Where there is no lab, the host's tests run on this disk.
-groups: $(if $(filter $(WITHOUT),$(filter lab-test-host,$(WANTED))),host)
+groups: $(if $(filter $(WITHOUT),$(filter lab-test-host,$(filter-out $(EXCEPT),$(WANTED)))),host)
 
 test: setup .tools/newest/ready .tools/python-3.9/ready  ## Lint, types, unit and playbook tests, and one lab
 	+$(call run_groups,$(EVERYDAY),lab)
